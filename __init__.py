@@ -1,0 +1,49 @@
+"""rigloop trains a controller, and runs it in real time on a simulation or a rig.
+
+Each name is imported when it is first used, so that importing the package costs nothing.
+"""
+
+from importlib import import_module
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from .common.errors import InputError as InputError
+    from .common.errors import RigloopError as RigloopError
+    from .controllers.controller import Controller as Controller
+    from .controllers.controller import load as load
+    from .hil.status import Status as Status
+    from .plants.catalogue import load_plant as load_plant
+    from .plants.simulation import Simulation as Simulation
+    from .workflows.evaluation import evaluate as evaluate
+    from .workflows.listing import catalogue as catalogue
+    from .workflows.listing import settings_of as settings_of
+    from .workflows.running import demo as demo
+    from .workflows.running import run as run
+    from .workflows.running import serve_plant as serve_plant
+    from .workflows.training import train as train
+
+__version__ = "0.1.0"
+
+_HOMES = {
+    "common.errors": ("InputError", "RigloopError"),
+    "controllers.controller": ("Controller", "load"),
+    "hil.status": ("Status",),
+    "plants.catalogue": ("load_plant",),
+    "plants.simulation": ("Simulation",),
+    "workflows.evaluation": ("evaluate",),
+    "workflows.listing": ("catalogue", "settings_of"),
+    "workflows.running": ("demo", "run", "serve_plant"),
+    "workflows.training": ("train",),
+}
+__all__ = [name for names in _HOMES.values() for name in names]
+
+
+def __getattr__(name: str) -> Any:
+    for home, names in _HOMES.items():
+        if name in names:
+            return getattr(import_module(f".{home}", __name__), name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+
+
+def __dir__() -> list[str]:
+    return __all__

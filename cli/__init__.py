@@ -1,0 +1,1 @@
+"""The `rigloop` command: thin wrappers over the Python API."""

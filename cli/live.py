@@ -1,0 +1,103 @@
+"""What the terminal shows while work goes on. It all goes to standard error."""
+
+import contextlib
+from collections.abc import Callable, Iterator
+
+from rich.console import Console
+from rich.live import Live
+from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
+from rich.text import Text
+
+from ..hil.faults import ADVICE
+from ..hil.status import Status
+from .reports import as_json
+
+console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+
+@contextlib.contextmanager
+def progress_bar() -> Iterator[Callable[[str, float], None]]:
+    """A bar on a terminal, and a line for every quarter of a stage in a log."""
+    columns = (
+        TextColumn("{task.description}"),
+        BarColumn(),
+        TaskProgressColumn(),
+        TimeElapsedColumn(),
+    )
+    bar = Progress(*columns, console=console, transient=True, disable=not console.is_terminal)
+    task, logged = bar.add_task("compiling", total=1), set()
+
+    def show(stage: str, done: float) -> None:
+        bar.update(task, description=stage, completed=done)
+        if not console.is_terminal and (stage, int(4 * done)) not in logged:
+            logged.add((stage, int(4 * done)))
+            console.print(f"{stage}: {done:.0%}")
+
+    with bar if console.is_terminal else contextlib.nullcontext():
+        yield show
+
+
+@contextlib.contextmanager
+def status_line(real_time: bool) -> Iterator[Callable[[Status], None]]:
+    """One line that is redrawn on a terminal, and written once a second to a log."""
+    live = Live(
+        "starting (the first run compiles)", console=console, auto_refresh=False, transient=True
+    )
+    calls = 0
+
+    def show(status: Status) -> None:
+        nonlocal real_time, calls
+        if real_time and status.lockstep:
+            real_time = False
+            console.print(
+                "This machine is too busy to keep real time: carrying on in paced lockstep."
+            )
+        if console.is_terminal:
+            live.update(Text(_line(status), no_wrap=True, overflow="ellipsis"), refresh=True)
+        elif calls % 10 == 0:
+            console.print(_line(status))
+        calls += 1
+
+    with live if console.is_terminal else contextlib.nullcontext():
+        yield show
+
+
+def _line(status: Status) -> str:
+    signals = "  ".join(
+        f"{name} {value:+6.2f}" for name, value in status.signals.items() if value is not None
+    )
+    where = "in goal" if status.seconds_in_goal else "       "
+    return (
+        f"{status.seconds:6.1f} s  {status.state}  {signals}  {where}  missed {status.missed_ticks}"
+    )
+
+
+def verdict(status: Status, json: bool) -> int:
+    """Say how the run ended, and return the exit status."""
+    if status.fault:
+        console.print(
+            f"rigloop: fault {status.fault}: {ADVICE.get(status.fault, 'reported by the plant')}"
+        )
+    if json:
+        as_json(status)
+        return 1 if status.fault else 0
+    if status.fault:
+        print(f"Stopped by a fault after {status.seconds:.1f} s. The output is cut.")
+    elif status.success:
+        reached = status.seconds - status.seconds_in_goal
+        print(
+            f"Success: reached the goal after {reached:.1f} s, and held it for {status.seconds_in_goal:.1f} s."
+        )
+    else:
+        print(f"No success: the goal was not reached and held within {status.seconds:.1f} s.")
+    mode = "in lockstep" if status.lockstep else "in real time"
+    share = status.missed_ticks / max(status.ticks, 1)
+    print(
+        f"{status.ticks:,} ticks at {status.rate_hz:g} Hz {mode}, {status.missed_ticks:,} missed ({share:.2%})"
+    )
+    for label, spread in (("latency", status.latency_us), ("period error", status.period_error_us)):
+        if spread.max:
+            print(
+                f"{label:<13} p50 {spread.p50:.1f} µs, p99 {spread.p99:.1f} µs, max {spread.max:.1f} µs"
+            )
+    return 1 if status.fault else 0

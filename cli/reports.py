@@ -1,0 +1,88 @@
+"""What the commands print when they are done: text for people, or one JSON object."""
+
+import sys
+from typing import TYPE_CHECKING, Any
+
+import msgspec
+from rich.console import Console
+from rich.table import Table
+
+if TYPE_CHECKING:
+    from ..workflows.evaluation import Evaluation
+    from ..workflows.training import Training
+
+
+def as_json(result: Any) -> None:
+    sys.stdout.buffer.write(msgspec.json.encode(result, enc_hook=str) + b"\n")
+    sys.stdout.flush()
+
+
+def table(headings: list[str], rows: list[list[str]]) -> None:
+    drawn = Table(box=None, pad_edge=False)
+    for heading in headings:
+        drawn.add_column(heading, overflow="fold")
+    for row in rows:
+        drawn.add_row(*row)
+    width = None if sys.stdout.isatty() else 200
+    Console(markup=False, emoji=False, highlight=False, width=width).print(drawn)
+
+
+def catalogue(groups: dict[str, dict[str, str]], json: bool) -> None:
+    if json:
+        return as_json(groups)
+    recipes = [
+        [name, "yes" if name in groups["controllers"] else "", text]
+        for name, text in groups["recipes"].items()
+    ]
+    table(["plant", ""], [[name, text] for name, text in groups["plants"].items()])
+    print()
+    table(["recipe", "shipped controller", ""], recipes)
+
+
+def settings(values: dict[str, Any], json: bool) -> None:
+    if json:
+        return as_json(values)
+    for key, value in values.items():
+        text = f"{value:.6g}" if isinstance(value, float) else msgspec.json.encode(value).decode()
+        print(f"# {key} is not set" if value is None else f"{key} = {text}")
+
+
+def training(result: "Training", json: bool) -> None:
+    if json:
+        return as_json({key: value for key, value in vars(result).items() if key != "controller"})
+    print(f"Searched {result.steps:,} steps in {result.search_cpu_s:.1f} CPU seconds.")
+    if result.success_rate is None:
+        print(f"Interrupted. The best so far is in {result.path}")
+        return
+    print(f"It succeeds on {result.success_rate:.1%} of plants that it was not trained on.")
+    if result.success_rate < 0.9:
+        print("To do better, try another --seed, a longer --set duration=S, or a stronger motor.")
+    print(f"Saved. Run it with: rigloop run {result.path}")
+
+
+def evaluations(results: "list[Evaluation]", json: bool) -> None:
+    if json:
+        return as_json(results[0] if len(results) == 1 else {"controllers": results})
+    rows = [
+        [
+            result.controller,
+            f"{result.episodes:,}",
+            f"{result.success_rate:.1%}",
+            f"{result.limit_rate:.1%}",
+            "-" if result.time_to_goal_s is None else f"{result.time_to_goal_s:.2f} s",
+            f"{result.effort:.3g}",
+        ]
+        for result in results
+    ]
+    table(
+        ["controller", "episodes", "success", "broke a limit", "time to goal", "RMS command"], rows
+    )
+
+
+def serving(endpoint: str, json: bool) -> None:
+    if json:
+        return as_json({"endpoint": endpoint})
+    print(
+        f"Serving at {endpoint}\nIn another terminal: rigloop run CONTROLLER --plant {endpoint}",
+        flush=True,
+    )

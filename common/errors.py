@@ -1,0 +1,20 @@
+"""The errors that users see. Each message is one line: what is wrong, where, and what to do."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+
+class RigloopError(Exception):
+    """Something failed while working. The command's exit status is 1."""
+
+
+class InputError(RigloopError):
+    """The request cannot be met as it was given. The command's exit status is 2."""
+
+
+def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
+    """The error for a name that is not among `known`, with the nearest one or else all."""
+    names = sorted(known)
+    nearest = get_close_matches(name.lower(), names, n=1)
+    advice = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
+    return InputError(f"unknown {kind} {name!r}: {advice}")

@@ -1,0 +1,58 @@
+"""Reading within a size limit, and writing so that a file is either whole or untouched."""
+
+import os
+import tempfile
+from pathlib import Path
+
+from .errors import InputError, RigloopError
+
+PathLike = str | os.PathLike[str]
+
+
+def is_file_name(name: PathLike) -> bool:
+    """Whether something that is no built-in name was meant as a file."""
+    return os.path.exists(name) or any(mark in str(name) for mark in "./\\")
+
+
+def read_bytes(path: PathLike, megabytes: int) -> bytes:
+    try:
+        with open(path, "rb") as file:
+            data = file.read((megabytes << 20) + 1)
+    except OSError as error:
+        raise InputError(f"{path}: cannot read it: {error.strerror}") from None
+    if len(data) > megabytes << 20:
+        raise InputError(f"{path}: larger than the limit of {megabytes} MB")
+    return data
+
+
+def read_text(path: PathLike, megabytes: int) -> str:
+    try:
+        return read_bytes(path, megabytes).decode("utf-8-sig")
+    except UnicodeDecodeError:
+        raise InputError(f"{path}: not UTF-8 text; save it as UTF-8") from None
+
+
+def check_writable(path: Path, force: bool) -> None:
+    """Refuse, before any work is done, a file that could not or should not be written."""
+    try:
+        if path.exists() and not path.is_file():
+            raise InputError(f"{path}: not a regular file; name a file to write")
+        if path.exists() and not force:
+            raise InputError(f"{path} exists; add --force to replace it")
+        tempfile.TemporaryFile(dir=path.parent).close()
+    except OSError as error:
+        raise InputError(f"{path}: cannot write there: {error.strerror}") from None
+
+
+def write_atomically(path: Path, data: bytes) -> None:
+    draft = path.with_name(f".rigloop-{os.urandom(6).hex()}")
+    try:
+        with draft.open("xb") as file:
+            file.write(data)
+            file.flush()
+            os.fsync(file.fileno())
+        draft.replace(path)
+    except OSError as error:
+        raise RigloopError(f"{path}: cannot write it: {error.strerror}") from None
+    finally:
+        draft.unlink(missing_ok=True)

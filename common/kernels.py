@@ -1,0 +1,157 @@
+"""Kernels: plain Python that also compiles, for single numbers and for lanes alike.
+
+Mark a function, or a NamedTuple with methods, with `@kernel`. Inside it, use arithmetic, `abs`,
+`min`, `max`, the `math` functions sin, cos, exp, tanh and sqrt, and the helpers below. A value
+that may differ between episodes must choose with `where`, `&` and `|`, never with `if`.
+
+This module does not import numba: commands that compile nothing start without it.
+"""
+
+from collections.abc import Callable
+from math import tau
+from operator import mul
+from typing import Any, NamedTuple, TypeAlias, TypeVar
+
+import numpy as np
+from numpy.typing import NDArray
+
+Real: TypeAlias = Any  # a float64, or one float32 for each of LANES episodes
+Truth: TypeAlias = Any  # what comparing Reals gives
+Vector: TypeAlias = tuple[Real, ...]
+Cells: TypeAlias = Any  # a one-dimensional array of Reals
+Array: TypeAlias = NDArray[Any]
+
+LANES = 32
+
+T = TypeVar("T")
+unregistered: list[Any] = []
+
+
+def kernel(definition: T) -> T:
+    unregistered.append(definition)
+    return definition
+
+
+def compiled(function: Callable[..., T], *examples: Any) -> Callable[..., T]:
+    """`function` as machine code, for arguments of exactly the types of `examples`.
+
+    The result releases the GIL and checks no types, which is what makes calling it cheap.
+    """
+    from .compiler import compile_for
+
+    return compile_for(function, examples)
+
+
+def where(condition: Truth, if_true: Real, if_false: Real) -> Real:
+    return if_true if condition else if_false
+
+
+def anywhere(condition: Truth) -> bool:
+    """Whether the condition holds in any lane."""
+    return bool(condition)
+
+
+def nearest(value: Real) -> Real:
+    """The nearest whole number."""
+    return np.rint(value)
+
+
+def each(function: Callable[..., Any], *arguments: Any) -> Vector:
+    """Map over plain tuples, as far as the shortest goes. Other arguments go to every call."""
+    count = min(len(argument) for argument in arguments if type(argument) is tuple)
+    return tuple(
+        function(*(argument[i] if type(argument) is tuple else argument for argument in arguments))
+        for i in range(count)
+    )
+
+
+def total(values: Vector) -> Real:
+    return sum(values)
+
+
+@kernel
+def dot(a: Vector, b: Vector) -> Real:
+    return total(each(mul, a, b))
+
+
+class _Whole(NamedTuple):
+    """Wraps a tuple that `each` should pass to every call, and not take apart."""
+
+    value: Any
+
+
+@kernel
+def _row_times(row: Vector, vector: _Whole) -> Real:
+    return dot(row, vector.value)
+
+
+@kernel
+def times(matrix: tuple[Vector, ...], vector: Vector) -> Vector:
+    return each(_row_times, matrix, _Whole(vector))
+
+
+@kernel
+def clip(value: Real, low: Real, high: Real) -> Real:
+    """NaN stays NaN, for the guard to catch. `min` and `max` would make it a full command."""
+    return where(value < low, low, where(value > high, high, value))
+
+
+@kernel
+def add_scaled(value: Real, scale: Real, step: Real) -> Real:
+    return value + scale * step
+
+
+@kernel
+def offset(value: Real, origin: Real, wraps: float) -> Real:
+    """`value - origin`, taken the short way round if `wraps` is 1, and plainly if it is 0."""
+    difference = value - origin
+    return difference - tau * nearest(difference * (wraps / tau))
+
+
+# The rest exists only in compiled code.
+
+
+def cells(array: Array) -> Cells:
+    """View a float32 array of shape (n, LANES), or a float64 array of shape (n,), as n Reals."""
+    raise TypeError("cells works only in compiled code")
+
+
+def unpack(like: T, source: Cells, start: int) -> T:
+    """Nested tuples shaped as `like`, holding the Reals of `source` from `start` on."""
+    raise TypeError("unpack works only in compiled code")
+
+
+def uniform(seed: Real, counter: int) -> Real:
+    """A number in (0, 1) that depends on nothing but `seed` (whole, below 2²⁴) and `counter`."""
+    raise TypeError("uniform works only in compiled code")
+
+
+def normal(seed: Real, counter: int) -> Real:
+    """A standard normal number, made of `uniform` at `counter` and the two that follow."""
+    raise TypeError("normal works only in compiled code")
+
+
+@kernel
+def store(target: Cells, values: Vector) -> None:
+    for i in range(len(values)):
+        target[i] = values[i]
+
+
+def leaves(tree: Any) -> list[Any]:
+    """The contents of nested tuples, in the order that `unpack` reads them."""
+    return (
+        [leaf for branch in tree for leaf in leaves(branch)] if isinstance(tree, tuple) else [tree]
+    )
+
+
+def floats(values: Any) -> Vector:
+    """An array as nested tuples of floats, which is how kernels take small constants."""
+    return tuple(floats(value) if np.ndim(value) else float(value) for value in values)
+
+
+def lane_zeros(*shape: int) -> Array:
+    """Zeros for `cells`, of shape (*shape, LANES), starting on a cache line."""
+    size = int(np.prod(shape)) * LANES
+    memory = np.zeros(size + 16, np.float32)
+    start = -memory.ctypes.data % 64 // 4
+    return memory[start : start + size].reshape(*shape, LANES)

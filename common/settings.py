@@ -1,0 +1,111 @@
+"""Typed settings, changed by name from a TOML file, from `--set` or from Python."""
+
+import re
+import tomllib
+from collections.abc import Iterable, Mapping
+from typing import Annotated, Any, TypeVar
+
+import msgspec
+from msgspec import Meta
+
+from .errors import InputError, unknown
+from .files import PathLike, read_text
+
+FORMAT = 1  # of plant and recipe files
+
+# Every number is bounded, which also keeps out NaN and infinity.
+Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
+Positive = Annotated[float, Meta(gt=0, le=1e9)]
+NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
+Fraction = Annotated[float, Meta(ge=0, le=1)]
+Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
+
+Changes = Mapping[str, Any]
+
+
+class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """A checked, unchanging group of settings. `__post_init__` may raise InputError."""
+
+
+S = TypeVar("S", bound=Settings)
+
+_PLAIN_WORDS = {
+    r"`(float|int)( \| null)?` > 0(\.0)?$": "positive",
+    r"`(float|int)( \| null)?` >= ": "at least ",
+    r"`(float|int)( \| null)?` <= ": "at most ",
+    r"`float( \| null)?`": "a number",
+    r"`int( \| null)?`": "a whole number",
+    r"`bool`": "true or false",
+    r"`str( \| null)?`": "text",
+}
+
+
+def checked(name: str, value: Any, kind: Any) -> Any:
+    """`value` as the annotated type `kind`. Text that spells a number counts as that number."""
+    try:
+        plain = msgspec.to_builtins(value, enc_hook=_from_numpy_or_path)
+        return msgspec.convert(plain, kind, strict=False)
+    except msgspec.ValidationError as error:
+        wanted = str(error).partition(", got")[0]
+    if not wanted.startswith("Expected "):
+        choices = re.findall(r"'[^']*'", str(kind))
+        wanted = f"one of {', '.join(choices)}" if choices else "within its range"
+    for pattern, words in _PLAIN_WORDS.items():
+        wanted = re.sub(pattern, words, wanted.removeprefix("Expected "))
+    raise InputError(f"{name} must be {wanted}, got {value!r:.60}")
+
+
+def _from_numpy_or_path(value: Any) -> Any:
+    return value.tolist() if hasattr(value, "tolist") else str(value)
+
+
+def changed(settings: S, changes: Changes) -> S:
+    """A copy of `settings` with `changes`, each checked against its type and range."""
+    kinds = {field.name: field.type for field in msgspec.structs.fields(settings)}
+    (own,) = shared_out(changes, settings)
+    values = {key: checked(key, value, kinds[key]) for key, value in own.items()}
+    return type(settings)(**msgspec.structs.asdict(settings) | values)
+
+
+def shared_out(changes: Changes, *groups: Settings) -> list[dict[str, Any]]:
+    """Give each change to the first group that has a setting of that name, in any letter case."""
+    shares: list[dict[str, Any]] = [{} for _ in groups]
+    owners = {
+        name: share
+        for group, share in reversed(list(zip(groups, shares, strict=True)))
+        for name in group.__struct_fields__
+    }
+    for key, value in changes.items():
+        name = key.lower()
+        if name not in owners:
+            raise unknown("setting", key, owners)
+        owners[name][name] = value
+    return shares
+
+
+def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
+    """Turn the `KEY=VALUE` words of a command line into changes."""
+    changes = {}
+    for assignment in assignments:
+        key, equals, value = assignment.partition("=")
+        if not equals:
+            raise InputError(f"--set takes KEY=VALUE, got {assignment!r}")
+        changes[key.strip()] = value.strip()
+    return changes
+
+
+def read_settings(path: PathLike, base_key: str, example: str) -> tuple[str, dict[str, Any]]:
+    """Read a TOML file: the name under `base_key` that it starts from, and its changes."""
+    try:
+        table = tomllib.loads(read_text(path, megabytes=1))
+    except (ValueError, RecursionError) as error:
+        raise InputError(f"{path}: not valid TOML: {error}") from None
+    changes = {key.lower(): value for key, value in table.items()}
+    if len(changes) < len(table):
+        raise InputError(f"{path}: a setting stands twice, in different letter case")
+    if (version := changes.pop("format", FORMAT)) != FORMAT:
+        raise InputError(f"{path}: has format {version!r}, but this rigloop reads format {FORMAT}")
+    base = changes.pop(base_key, None)
+    if not isinstance(base, str):
+        raise InputError(f'{path}: needs a line such as {base_key} = "{example}"')
+    return base, changes

@@ -1,0 +1,100 @@
+"""Everything that differs between Linux, macOS and Windows.
+
+Setting RIGLOOP_PORTABLE=1 makes Linux take the paths that Windows takes, so they can be tested.
+"""
+
+import contextlib
+import ctypes
+import gc
+import os
+import stat
+import sys
+import tempfile
+import time
+from collections.abc import Callable, Iterator
+from pathlib import Path
+from typing import Any
+
+import platformdirs
+
+from .errors import RigloopError
+
+PORTABLE = sys.platform == "win32" or os.environ.get("RIGLOOP_PORTABLE") == "1"
+LINUX = sys.platform == "linux" and not PORTABLE
+
+# How long before a deadline sleeping gives way to spinning. It must exceed a sleep's overshoot.
+SPIN_NS = int(os.environ.get("SPIN", 400_000)) if LINUX else 2_000_000
+
+# Ctrl-C at the terminal reaches only the command itself, which then stops its children in order.
+OWN_GROUP: dict[str, Any] = (
+    {"creationflags": 0x200} if sys.platform == "win32" else {"process_group": 0}
+)
+
+
+def let_others_run() -> None:
+    if LINUX:
+        os.sched_yield()
+    else:
+        time.sleep(0)
+
+
+def core_count() -> int:
+    return len(os.sched_getaffinity(0)) if LINUX else os.cpu_count() or 1
+
+
+def current_core() -> int | None:
+    return int(ctypes.CDLL(None).sched_getcpu()) if LINUX else None
+
+
+def private_folder() -> Path:
+    """A folder for sockets and keys that no other user can enter."""
+    if sys.platform == "win32":
+        return platformdirs.user_runtime_path("rigloop", ensure_exists=True)
+    base = os.environ.get("XDG_RUNTIME_DIR", "")
+    folder = Path(
+        base if os.access(base, os.W_OK) else tempfile.gettempdir(), f"rigloop-{os.getuid()}"
+    )
+    with contextlib.suppress(FileExistsError):
+        folder.mkdir(mode=0o700)
+    found = folder.lstat()
+    if not stat.S_ISDIR(found.st_mode) or found.st_uid != os.getuid() or found.st_mode & 0o077:
+        raise RigloopError(f"{folder} is not a folder private to you; remove it and try again")
+    return folder
+
+
+def keep_to(core: int | None) -> None:
+    """Move every thread of this process to `core`, where that is possible.
+
+    Waking a thread on another core takes longer than a whole tick's work, so both ends of a link
+    share one core with their ZeroMQ threads.
+    """
+    if LINUX and core is not None:
+        _for_each_thread(lambda thread: os.sched_setaffinity(thread, {core}))
+
+
+@contextlib.contextmanager
+def ticking(real_time: bool) -> Iterator[None]:
+    """No garbage collection and, for real time, exact timers and priority where it is granted."""
+    gc.disable()
+    raised = LINUX and real_time and os.environ.get("FIFO")
+    if LINUX:
+        set_timer_slack = 29
+        ctypes.CDLL(None).prctl(set_timer_slack, 1, 0, 0, 0)
+    if raised:
+        _for_each_thread(
+            lambda thread: os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(10))
+        )
+    try:
+        yield
+    finally:
+        if raised:
+            _for_each_thread(
+                lambda thread: os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
+            )
+        gc.enable()
+
+
+def _for_each_thread(change: Callable[[int], None]) -> None:
+    for thread in os.listdir("/proc/self/task"):
+        with contextlib.suppress(OSError):  # Nothing requires it, and it may be forbidden.
+            change(int(thread))

@@ -1,0 +1,1 @@
+"""Control laws, the estimator in front of them, their learners and their files."""

@@ -1,0 +1,66 @@
+"""The estimator: a model-based observer, then a prediction across the delay."""
+
+import math
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..common.kernels import Cells, Real, Vector, clip, each, floats, kernel, offset, times
+from ..plants.plant import Plant
+from ..plants.stages import Integrator, integrator
+from operator import add, mul
+
+DAMPING = 0.7  # of the observer's error
+
+
+@kernel
+class Estimator(NamedTuple):
+    body: Any
+    driven: Vector  # force on each input for a unit command
+    one_tick: Integrator
+    across_delay: Integrator
+    delay: float  # ticks
+    wraps: Vector  # of each measurement
+    first_guess: tuple[Vector, ...]  # the state from one measurement alone
+    gain: tuple[Vector, ...]
+
+    def begin(self, measured: Vector) -> Vector:
+        return times(self.first_guess, measured)
+
+    def coast(self, x: Vector, applied: Real) -> Vector:
+        return self.one_tick.advance(self.body, x, each(mul, self.driven, applied))
+
+    def correct(self, x: Vector, measured: Vector) -> Vector:
+        surprise = each(offset, measured, x, self.wraps)
+        return each(add, x, times(self.gain, surprise))
+
+    def predict(self, x: Vector, history: Cells) -> Vector:
+        """The state at which the next command will act, given those still on their way."""
+        if self.delay == 0.0:
+            return x
+        underway = 0.0
+        for age in range(len(history)):
+            underway += history[age] * (clip(self.delay - age, 0.0, 1.0) / self.delay)
+        return self.across_delay.advance(self.body, x, each(mul, self.driven, underway))
+
+
+def design_estimator(plant: Plant, rate: float, bandwidth: float) -> Estimator:
+    """An estimator for `plant` at `rate`, whose errors die away at `bandwidth` in rad/s."""
+    states, measured = len(plant.states), len(plant.inputs)
+    first_guess = np.eye(states, measured)
+    gain = first_guess.copy()
+    if states == 2 * measured:
+        decay = math.exp(-DAMPING * bandwidth / rate)
+        turn = math.cos(math.sqrt(1 - DAMPING**2) * bandwidth / rate)
+        gain[:measured] *= 1 - decay**2
+        gain[measured:] = np.eye(measured) * (1 + decay**2 - 2 * decay * turn) * rate
+    return Estimator(
+        body=plant.body(),
+        driven=floats(np.multiply(plant.driven, plant.gain)),
+        one_tick=integrator("midpoint", 1 / rate),
+        across_delay=integrator("midpoint", plant.delay),
+        delay=float(plant.delay * rate),
+        wraps=floats([signal.unit == "rad" for signal in plant.inputs]),
+        first_guess=floats(first_guess),
+        gain=floats(gain),
+    )

@@ -1,0 +1,46 @@
+"""A mechanism's linear model at the top, and the scales that follow from its physics."""
+
+from collections.abc import Callable
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..common.kernels import Array
+from ..plants.mechanism import Mechanism
+
+
+def jacobian(function: Callable[[Any], Any], point: Array, step: float = 1e-6) -> Array:
+    nudges = step * np.eye(len(point))
+    changes = [np.subtract(function(point + nudge), function(point - nudge)) for nudge in nudges]
+    return np.array(changes).T / (2 * step)
+
+
+def linearised(plant: Mechanism) -> tuple[Array, Array]:
+    """A and B of ẋ = A x + B u at upright. Dry friction is left out: it has no useful slope."""
+    body = plant.body()
+    smooth = body._replace(coulomb=tuple(0.0 for _ in body.coulomb))
+
+    def rates(point: Array) -> Array:
+        forces = np.multiply(plant.driven, plant.gain * point[-1])
+        return np.array(smooth.rates(tuple(point[:-1]), tuple(forces)))
+
+    slopes = jacobian(rates, np.array([*plant.upright, 0.0]))
+    return slopes[:, :-1], slopes[:, -1:]
+
+
+class Scales(NamedTuple):
+    pace: float  # 1/s: how fast the quickest fall from upright grows
+    top_energy: float  # J, at rest upright
+    climb: float  # J, from hanging to upright
+    states: Array  # a position's radian or link length; the speed that holds `climb` in one joint
+
+
+def scales(plant: Mechanism) -> Scales:
+    body, joints = plant.body(), len(plant.joints)
+    bottom, top = body.energy((0.0,) * 2 * joints), body.energy(plant.upright)
+    kinetic = np.array([body.energy(tuple(x)) - bottom for x in np.eye(2 * joints)[joints:]])
+    sizes = np.hstack(
+        [np.where(plant.rotary, 1.0, plant.length), np.sqrt((top - bottom) / kinetic)]
+    )
+    pace = np.linalg.eigvals(linearised(plant)[0]).real.max()
+    return Scales(float(pace), top, top - bottom, sizes)

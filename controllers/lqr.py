@@ -1,0 +1,62 @@
+"""The catch: an LQR computed from the plant's own model, and the region where it takes over."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ..common.errors import InputError
+from ..common.kernels import Array, Real, Vector, dot, each, floats, kernel, offset, times, where
+from ..plants.mechanism import Mechanism
+from ..plants.plant import UNLIMITED
+from ..plants.stages import within
+from .linear import jacobian, linearised, scales
+
+ERROR_WEIGHT = 0.05  # of a state error of one scale, beside 1 for the full command
+
+
+@kernel
+class Catch(NamedTuple):
+    upright: Vector
+    wraps: Vector
+    reach: Vector  # the errors within which the body's straightened coordinates mean anything
+    gain: Vector
+    root: tuple[Vector, ...]  # rootᵀ root is the cost-to-go; up to 1, the motor never saturates
+
+    def balance(self, body: Any, x: Vector) -> tuple[Real, Real]:
+        """The LQR's command, and its cost-to-go from x."""
+        error = each(offset, x, self.upright, self.wraps)
+        straight = body.straightened(error)
+        modes = times(self.root, straight)
+        cost = where(within(each(abs, error), 0.0, self.reach), dot(modes, modes), UNLIMITED)
+        return -dot(self.gain, straight), cost
+
+
+def design_catch(plant: Mechanism, rate: float) -> Catch:
+    """Effort is dear and error cheap, which gives a weak motor its widest catch."""
+    size, limit = scales(plant).states, plant.command.high
+    q, r = np.diag(ERROR_WEIGHT / size**2), 1 / limit**2
+    gain, cost = discrete_lqr(*linearised(plant), 1 / rate, q, r)
+    cost = cost * (gain @ np.linalg.solve(cost, gain)) * r
+    to_error = np.linalg.inv(jacobian(plant.body().straightened, np.zeros(len(size))))
+    return Catch(
+        upright=plant.upright,
+        wraps=floats([state.wraps for state in plant.states]),
+        reach=floats([np.pi / 2 if state.unit == "rad" else UNLIMITED for state in plant.states]),
+        gain=floats(gain @ to_error),
+        root=floats(np.linalg.cholesky(cost).T @ to_error),
+    )
+
+
+def discrete_lqr(a: Array, b: Array, period: float, q: Array, r: float) -> tuple[Array, Array]:
+    """The gain and the cost-to-go matrix for ẋ = a x + b u, with u held for each period."""
+    from scipy import linalg  # Only processes that run a controller pay for this import.
+
+    held = linalg.expm(np.block([[a, b], [np.zeros((1, len(a) + 1))]]) * period)
+    a, b = held[:-1, :-1], held[:-1, -1:]
+    try:
+        cost = linalg.solve_discrete_are(a, b, q, np.array([[r]]))
+    except (np.linalg.LinAlgError, ValueError):
+        raise InputError(
+            "no LQR can balance this plant; check its masses, lengths and rate"
+        ) from None
+    return np.linalg.solve(r + b.T @ cost @ b, b.T @ cost @ a)[0], cost

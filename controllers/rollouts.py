@@ -1,0 +1,103 @@
+"""Training's rollouts: LANES float32 episodes at once, on every core.
+
+The controller is not told which command really acted, as in a user's own loop. That is the harder
+case, so what is learned here also works where the plant does report it.
+"""
+
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any
+
+import numpy as np
+
+from ..common.kernels import LANES, Array, anywhere, cells, compiled, lane_zeros, unpack, where
+from ..plants.plant import Draw, Plant
+from ..plants.stages import Episode, Stages
+from .method import Pilot, memory_size
+
+
+def _roll_out(
+    stages: Stages,
+    pilot: Pilot,
+    objective: Any,
+    like: Episode,
+    episodes: Array,
+    outside_from: int,
+    weights: Array,
+    scratch: Array,
+    queue_length: int,
+    ticks: int,
+    scores: Array,
+) -> int:
+    """Fill `scores` for each block of lanes, and return how many ticks were simulated in all."""
+    simulated = 0
+    queue, memory = cells(scratch)[:queue_length], cells(scratch)[queue_length:]
+    for block in range(len(episodes)):
+        row, policy = cells(episodes[block]), cells(weights[block])
+        episode, outside = unpack(like, row, 0), row[outside_from:]
+        for age in range(queue_length):
+            queue[age] = 0.0
+        x, score, running = episode.start, 0.0, episode.seed >= 0.0
+        for tick in range(ticks):
+            measured, applied = stages.measure(episode, x, tick), pilot.expected(memory)
+            command = pilot.act(policy, memory, measured, applied, tick, episode.seed)
+            x, _ = stages.advance(episode, outside, queue, x, command, tick)
+            in_goal, allowed = stages.goal.met(episode.body, x), stages.allows(x)
+            reward = objective.reward(episode.body, x, command, in_goal, tick / ticks)
+            running = running & allowed
+            score += where(running, reward, 0.0)
+            if stages.ends_at_goal:
+                running = running & (where(in_goal, 1.0, 0.0) == 0.0)
+            simulated += 1
+            if not anywhere(running):
+                break
+        cells(scores)[block] = score
+    return simulated
+
+
+class Rollouts:
+    """Scores weights on episodes. The result does not depend on the number of threads."""
+
+    def __init__(
+        self, plant: Plant, pilot: Pilot, objective: Any, seconds: float, threads: int, rule: str
+    ) -> None:
+        self.steps = 0  # closed-loop steps simulated so far
+        self._rate = 1 / pilot.period
+        self._setup = plant.stages(self._rate, rule), pilot, objective
+        self._ticks = max(1, round(seconds * self._rate))
+        self._threads = threads
+        self._pool = ThreadPoolExecutor(max(1, threads - 1))
+        self._kernel: Any = None
+
+    def __call__(self, weights: Array, draw: Draw) -> Array:
+        """The summed reward of each row of `weights` (first index) in each episode (second)."""
+        rows, queue_length = draw.rows(self._rate, whole_ticks=False)
+        pairs = len(weights) * len(rows)
+        candidate, episode = np.divmod(np.arange(-(-pairs // LANES) * LANES) % pairs, len(rows))
+        episodes, policies = _blocks(rows, episode), _blocks(weights, candidate)
+        scores = lane_zeros(len(episodes))
+
+        def work(part: slice) -> int:
+            scratch = lane_zeros(queue_length + memory_size(self._setup[1]))
+            arguments = (
+                *self._setup,
+                draw.like,
+                episodes[part],
+                draw.table.shape[1],
+                policies[part],
+            )
+            arguments += (scratch, queue_length, self._ticks, scores[part])
+            self._kernel = self._kernel or compiled(_roll_out, *arguments)
+            return int(self._kernel(*arguments))
+
+        share = -(-len(scores) // self._threads)
+        first, *others = (slice(start, start + share) for start in range(0, len(scores), share))
+        elsewhere = [self._pool.submit(work, part) for part in others]
+        self.steps += LANES * (work(first) + sum(future.result() for future in elsewhere))
+        return scores.ravel()[:pairs].reshape(len(weights), len(rows)).astype(float)
+
+
+def _blocks(table: Array, chosen: Array) -> Array:
+    """The chosen rows, LANES at a time, with each column's values side by side."""
+    blocks = lane_zeros(len(chosen) // LANES, table.shape[1])
+    blocks[:] = table.astype(np.float32)[chosen].reshape(len(blocks), LANES, -1).transpose(0, 2, 1)
+    return blocks

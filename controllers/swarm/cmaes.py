@@ -1,0 +1,32 @@
+"""CMA-ES from the `cma` package, with the same `step` and `best` as the swarm."""
+
+import warnings
+
+import numpy as np
+
+from ...common.kernels import Array
+from .pso import Fitness
+
+with warnings.catch_warnings():
+    warnings.simplefilter("ignore")  # It warns when matplotlib is absent.
+    import cma
+
+
+class CmaEs:
+    def __init__(self, mean: Array, sigma: float, random: np.random.Generator) -> None:
+        options = {
+            "popsize": 32,
+            "randn": lambda *shape: random.standard_normal(shape),
+            "seed": np.nan,  # Leaves numpy's global generator alone.
+            "verbose": -9,
+        }
+        self._strategy = cma.CMAEvolutionStrategy(mean, sigma, options)
+
+    @property
+    def best(self) -> Array:
+        """The distribution's mean, which noise in the scores misleads less than any one sample."""
+        return np.array(self._strategy.mean)
+
+    def step(self, fitness: Fitness) -> None:
+        candidates = self._strategy.ask()
+        self._strategy.tell(candidates, (-fitness(np.array(candidates))).tolist())

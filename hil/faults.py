@@ -1,0 +1,24 @@
+"""Every fault has a name, and says what happened and what to do."""
+
+from enum import StrEnum
+
+
+class Fault(StrEnum):
+    NOT_FINITE = "not_finite"
+    LIMIT_EXCEEDED = "limit_exceeded"
+    STALE_SAMPLE = "stale_sample"
+    COMMAND_TIMEOUT = "command_timeout"
+    OWNER_LOST = "owner_lost"
+    PLANT_LOST = "plant_lost"
+    SERVICE_LOST = "service_lost"
+
+
+ADVICE: dict[str, str] = {
+    Fault.NOT_FINITE: "a measurement or a command was NaN or infinite; check the plant's settings",
+    Fault.LIMIT_EXCEEDED: "the plant went past one of its limits; train a controller on this plant",
+    Fault.STALE_SAMPLE: "the plant's samples stopped coming; check that its server still runs",
+    Fault.COMMAND_TIMEOUT: "commands stopped reaching the plant in time; lower --rate or use --lockstep",
+    Fault.OWNER_LOST: "the program that armed the plant froze or ended",
+    Fault.PLANT_LOST: "the plant's process ended unexpectedly",
+    Fault.SERVICE_LOST: "the control service ended or froze unexpectedly",
+}

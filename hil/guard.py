@@ -1,0 +1,83 @@
+"""The guard: the arming states, and the checks between any controller and the motor.
+
+    disarmed --arm--> armed <--arm / rest--> resting
+    armed, resting --stop--> stopping --(output ramped to safe)--> disarmed
+    any --trip--> faulted --reset--> disarmed
+
+Only `armed` passes a controller's command, and only `arm` leads there.
+"""
+
+from collections.abc import Sequence
+from enum import StrEnum
+from math import isfinite
+
+from ..plants.plant import Plant
+from .faults import Fault
+from .link import HOLD_SECONDS
+
+STOP_SECONDS = 0.1  # A gentle stop ramps down, because a step from full output breaks gears.
+
+
+class State(StrEnum):
+    DISARMED = "disarmed"
+    ARMED = "armed"
+    RESTING = "resting"
+    STOPPING = "stopping"
+    FAULTED = "faulted"
+
+
+class Guard:
+    def __init__(self, plant: Plant) -> None:
+        self.state = State.DISARMED
+        self.fault: str | None = None
+        self.output = self._safe = plant.safe_output
+        self._low, self._high = plant.command.low, plant.command.high
+        self._ramp = (self._high - self._low) / 2 / plant.ticks(STOP_SECONDS)
+        self._ranges = [(state.low, state.high) for state in plant.states]
+        self._longest_gap = plant.ticks(HOLD_SECONDS)
+
+    def arm(self) -> None:
+        if self.state in (State.DISARMED, State.RESTING):
+            self.state = State.ARMED
+
+    def rest(self) -> None:
+        if self.state is State.ARMED:
+            self.state = State.RESTING
+
+    def stop(self) -> None:
+        if self.state in (State.ARMED, State.RESTING):
+            self.state = State.STOPPING
+
+    def trip(self, fault: str) -> None:
+        """Latch `fault`. The first one is kept, as the others follow from it."""
+        self.state, self.fault, self.output = State.FAULTED, self.fault or fault, self._safe
+
+    def reset(self) -> None:
+        if self.state is State.FAULTED:
+            self.state, self.fault = State.DISARMED, None
+
+    def check_state(self, values: Sequence[float]) -> None:
+        """Check measured or estimated states, from the first one on."""
+        for value, (low, high) in zip(values, self._ranges, strict=False):
+            if not low <= value <= high:
+                self.trip(Fault.LIMIT_EXCEEDED if isfinite(value) else Fault.NOT_FINITE)
+
+    def check_gap(self, unanswered: int) -> None:
+        """After a longer gap than the plant bridges, the estimate cannot be trusted."""
+        if unanswered > self._longest_gap and self.state is State.ARMED:
+            self.trip(Fault.STALE_SAMPLE)
+
+    def passed(self, command: float) -> float:
+        """What the motor gets for `command`."""
+        if self.state is not State.ARMED:
+            self._ramp_down()
+        elif not isfinite(command):
+            self.trip(Fault.NOT_FINITE)
+        else:
+            self.output = min(max(command, self._low), self._high)
+        return self.output
+
+    def _ramp_down(self) -> None:
+        self.output = min(max(self._safe, self.output - self._ramp), self.output + self._ramp)
+        if self.state is State.STOPPING and self.output == self._safe:
+            self.state = State.DISARMED

@@ -1,0 +1,81 @@
+"""The plant link's messages: each is a msgpack array that starts with its name."""
+
+from typing import Annotated, TypeAlias
+
+import msgspec
+from msgspec import Meta
+
+from ..common.settings import Seed
+from ..plants.catalogue import AnyPlant
+from ..plants.plant import Rate
+
+VERSION = 1
+HOLD_SECONDS = 0.03  # how long a plant keeps the last command when no new one comes
+PATIENCE_SECONDS = 2.0  # how long either end waits for the other in lockstep
+
+Speed = Annotated[float, Meta(ge=0.01, le=1e6)]
+
+
+class Message(msgspec.Struct, array_like=True, tag=str.lower, gc=False):
+    pass
+
+
+class Hello(Message):
+    version: int = VERSION
+
+
+class Welcome(Message):
+    plant: AnyPlant
+    physical: bool
+    core: int | None  # that the plant's server keeps to
+    output: float  # what the motor is given now
+
+
+class Refusal(Message):
+    reason: str
+
+
+class Ping(Message):
+    """Comes straight back, to measure the round trip."""
+
+
+class Start(Message):
+    """Asks for samples, from tick 0. The other settings are a simulator's."""
+
+    rate: Rate
+    ticks: Annotated[int, Meta(ge=0)]  # 0 for no end
+    seed: Seed = 0
+    lockstep: bool = False
+    speed: Speed | None = None  # of lockstep, over real time; None for as fast as it goes
+    fall_back: bool = False  # to paced lockstep, if real time cannot be kept
+
+
+class Sample(Message):
+    tick: int
+    values: tuple[float, ...]
+    applied: float  # the command that really acted since the last sample
+    streak: int = 0  # ticks in the goal, up to now and without a break
+    skipped: int = 0  # so far: ticks that the plant's side let pass without a sample
+    late: int = 0  # so far: ticks whose command came late or never
+    latency_ns: int = -1  # of the last command that came; -1 if none did
+    period_error_ns: int = -1  # of the last sample; -1 if unpaced
+    lockstep: bool = False
+    fault: str | None = None
+    last: bool = False  # No more will follow, and the output is cut.
+
+
+class Command(Message):
+    tick: int  # of the sample that it answers
+    value: float
+
+
+class Stop(Message):
+    """Cuts the output and ends the samples."""
+
+
+ToPlant: TypeAlias = Hello | Ping | Start | Command | Stop
+FromPlant: TypeAlias = Welcome | Refusal | Ping | Sample
+
+encode = msgspec.msgpack.Encoder().encode
+decode_at_plant = msgspec.msgpack.Decoder(ToPlant).decode
+decode_at_service = msgspec.msgpack.Decoder(FromPlant).decode

@@ -1,0 +1,77 @@
+"""The service's end of the plant link."""
+
+import contextlib
+import statistics
+from time import perf_counter_ns
+
+import msgspec
+import zmq
+
+from ..common import system
+from ..common.errors import InputError
+from . import link, sockets
+from .link import Command, Hello, Ping, Refusal, Sample, Start, Stop, Welcome, encode
+from .sockets import EVENTS, NO_WAIT, READABLE
+
+WAIT_MS = 20  # for a sample, before the service looks after its other duties
+
+
+class RemotePlant:
+    def __init__(self, endpoint: str, patience: float) -> None:
+        self._endpoint = endpoint
+        self._socket = sockets.connect(endpoint)
+        self._socket.rcvtimeo = WAIT_MS
+        welcome = self._ask(Hello(), patience)
+        if not isinstance(welcome, Welcome):
+            raise InputError(f"{endpoint}: what answers there is not a rigloop plant")
+        self.plant, self.physical = welcome.plant, welcome.physical
+        system.keep_to(welcome.core)
+
+    def check_reachable(self, rate: float) -> None:
+        """Refuse a rate at which a sample and its command cannot make the round trip."""
+        trips = []
+        for _ in range(51):
+            began = perf_counter_ns()
+            self._ask(Ping(), link.PATIENCE_SECONDS)
+            trips.append(perf_counter_ns() - began)
+        # The work at both ends takes about half as long again as the bare trip.
+        reachable = 1e9 / (1.5 * statistics.median(trips))
+        if rate > reachable:
+            raise InputError(
+                f"{rate:g} Hz is unreachable: this link allows about {reachable:.0f} Hz; "
+                "lower --rate or use --lockstep"
+            )
+
+    def send(self, message: Start | Command | Stop | Hello | Ping) -> None:
+        with contextlib.suppress(
+            zmq.Again
+        ):  # A full queue means that the plant has stopped reading.
+            self._socket.send(encode(message), NO_WAIT)
+
+    def newest_sample(self) -> Sample | None:
+        """Wait briefly for a sample. Of several that have piled up, only the last counts."""
+        try:
+            data = self._socket.recv()
+            while self._socket.get(EVENTS) & READABLE:  # type: ignore[operator]
+                data = self._socket.recv()
+        except zmq.Again:
+            return None
+        message = self._decoded(data)
+        return message if isinstance(message, Sample) else None
+
+    def _ask(self, message: Hello | Ping, patience: float) -> link.FromPlant | None:
+        self.send(message)
+        if not sockets.readable_by(self._socket, perf_counter_ns() + round(patience * 1e9)):
+            raise InputError(
+                f"{self._endpoint}: no plant answers there; start one with `rigloop plant`"
+            )
+        return self._decoded(self._socket.recv())
+
+    def _decoded(self, data: bytes) -> link.FromPlant | None:
+        try:
+            message: link.FromPlant = link.decode_at_service(data)
+        except (msgspec.DecodeError, UnicodeDecodeError, InputError):
+            return None
+        if isinstance(message, Refusal):
+            raise InputError(f"{self._endpoint}: {message.reason}")
+        return message

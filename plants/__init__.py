@@ -1,0 +1,1 @@
+"""The things that are controlled: physics, drives, sensors, limits and goals."""

@@ -1,0 +1,181 @@
+"""What every plant declares, and the settings that all of them have."""
+
+from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+
+import numpy as np
+from msgspec import Meta, structs
+
+from ..common.errors import InputError
+from ..common.kernels import Array, Vector, floats, leaves
+from ..common.settings import Changes, NonNegative, Positive, Settings, changed
+from .stages import SENSOR_DRAWS, Episode, Sensor, Stages, integrator
+
+MAX_RATE = 20_000  # Hz
+UNLIMITED = 1e9  # Past this, a state has diverged.
+
+Rate = Annotated[float, Meta(ge=0.1, le=MAX_RATE)]
+Delay = Annotated[float, Meta(ge=0, le=1)]
+Duration = Annotated[float, Meta(gt=0, le=100_000)]
+
+
+class Signal(NamedTuple):
+    name: str
+    unit: str
+    low: float = -UNLIMITED  # Leaving this range is a fault.
+    high: float = UNLIMITED
+    step: float = 0.0  # of its sensor
+    noise: float = 0.0
+
+    @classmethod
+    def limited(cls, name: str, unit: str, limit: float | None, *sensor: float) -> "Signal":
+        return cls(name, unit, -(limit or UNLIMITED), limit or UNLIMITED, *sensor)
+
+    @property
+    def wraps(self) -> bool:
+        """Whether a whole turn more or less makes no difference."""
+        return self.unit == "rad" and self.high == UNLIMITED
+
+
+class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
+    """A plant's settings. Subclasses add their physics, and say how to derive what is not given."""
+
+    rate: Rate = 500.0  # Hz
+    delay: Delay = 0.0  # s, from a sample to the moment that its command acts
+    gain: Positive = 1.0  # force delivered, over force commanded
+    drive_noise: NonNegative = 0.0  # half-width of uniform noise on that force
+    integrator: Literal["rk4", "midpoint", "euler"] = "rk4"
+    substeps: Annotated[int, Meta(ge=1, le=1000)] = 1
+    duration: Duration = 20.0  # s, of one episode
+    hold: NonNegative = (
+        5.0  # s that success needs in the goal; with 0, reaching it ends the episode
+    )
+    variation: Annotated[float, Meta(ge=0, le=5)] = 1.0  # scales the spread of randomised plants
+    automatic: tuple[str, ...] = ()  # the settings that follow `derived` until they are set
+
+    driven: ClassVar[Vector]
+    safe_output: ClassVar[float] = 0.0
+
+    @property
+    def states(self) -> tuple[Signal, ...]:
+        raise NotImplementedError
+
+    @property
+    def inputs(self) -> tuple[Signal, ...]:
+        """The states that have sensors. They come first."""
+        return self.states
+
+    @property
+    def command(self) -> Signal:
+        raise NotImplementedError
+
+    def body(self) -> Any:
+        """The dynamics. Settings may be arrays here, with one value for each episode."""
+        raise NotImplementedError
+
+    def goal(self) -> Any:
+        """A kernel NamedTuple with the method `met(body, x)`."""
+        raise NotImplementedError
+
+    def start(self, random: np.random.Generator, count: int) -> Array:
+        """Starting states, one row for each episode."""
+        raise NotImplementedError
+
+    def outside(self, random: np.random.Generator, count: int) -> Array:
+        """Inputs from outside, indexed by episode, row and input. The last row stays in force."""
+        return np.zeros((count, 1, len(self.driven)))
+
+    @property
+    def outside_period(self) -> float:
+        """Seconds for each row of `outside`."""
+        return 1.0
+
+    def derived(self) -> dict[str, float]:
+        return {}
+
+    def varied(self, random: np.random.Generator, count: int) -> dict[str, Array]:
+        """Settings for `count` plants like this one."""
+        return {}
+
+    @classmethod
+    def preset(cls, **changes: Any) -> Self:
+        return cls(automatic=tuple(cls().derived())).adjusted(changes)
+
+    def adjusted(self, changes: Changes) -> Self:
+        """A copy with `changes`, in which what was never set follows the new values."""
+        given = {key.lower() for key in changes}
+        plant = changed(self, changes)
+        automatic = tuple(name for name in plant.automatic if name not in given)
+        for _ in range(2):  # Derived settings may build on each other.
+            derived = plant.derived()
+            plant = changed(plant, {name: derived[name] for name in automatic if name in derived})
+        return structs.replace(plant, automatic=automatic)
+
+    def ticks(self, seconds: float) -> int:
+        return max(1, round(seconds * self.rate))
+
+    def held(self, streak: Any, ticks: int) -> Any:
+        """Whether a run of `ticks` succeeded by spending its last `streak` in the goal.
+
+        A run shorter than the plant's own episode needs the same share of its length.
+        """
+        share = min(1.0, ticks / self.ticks(self.duration))
+        return streak >= self.ticks(min(self.hold, self.duration) * share)
+
+    def stages(self, rate: float | None = None, rule: str | None = None) -> Stages:
+        period = 1 / (rate or self.rate)
+        sensors = enumerate(self.inputs)
+        return Stages(
+            low=float(self.command.low),
+            high=float(self.command.high),
+            drive_noise=float(self.drive_noise),
+            driven=self.driven,
+            integrator=integrator(rule or self.integrator, period, self.substeps),
+            sensors=tuple(
+                Sensor(*floats((s.step, s.noise)), SENSOR_DRAWS + 3 * i) for i, s in sensors
+            ),
+            floors=floats([state.low for state in self.states]),
+            ceilings=floats([state.high for state in self.states]),
+            goal=self.goal(),
+            ends_at_goal=self.hold == 0,
+            outside_rows=period / self.outside_period,
+        )
+
+    def draw(self, random: np.random.Generator, count: int, vary: bool = True) -> "Draw":
+        """`count` episodes: each its own start and noise and, if `vary`, its own plant."""
+        plants = structs.replace(self, **self.varied(random, count)) if vary else self
+        start, seeds = self.start(random, count), random.integers(2**24, size=count)
+        body = tuple(leaves(plants.body()))
+        columns = np.broadcast_arrays(*body, plants.gain, plants.delay, *start.T, seeds)
+        like = Episode(self.body(), 0.0, 0.0, floats(start[0]), 0.0)
+        return Draw(like, np.stack(columns, axis=1, dtype=float), self.outside(random, count))
+
+    def check_fits(self, controller_plant: "Plant", name: str) -> None:
+        """Refuse a controller that was made for other signals."""
+        theirs, ours = controller_plant.interface(), self.interface()
+        if theirs != ours:
+            raise InputError(
+                f"mismatched signals: {name} is for {theirs}, but this plant has {ours}"
+            )
+
+    def interface(self) -> str:
+        inputs = ", ".join(f"{signal.name} [{signal.unit}]" for signal in self.inputs)
+        return f"{inputs} -> {self.command.name} [{self.command.unit}]"
+
+
+class Draw(NamedTuple):
+    """Episodes as a table whose rows unpack to `like`, except that delays are still in seconds."""
+
+    like: Episode
+    table: Array
+    outside: Array
+
+    @property
+    def starts(self) -> Array:
+        return self.table[:, -1 - len(self.like.start) : -1]
+
+    def rows(self, rate: float, whole_ticks: bool) -> tuple[Array, int]:
+        """One row for each episode at `rate`, outside inputs last, and the queue length it needs."""
+        rows = np.hstack([self.table, self.outside.reshape(len(self.table), -1)])
+        delays = rows[:, len(leaves(self.like.body)) + 1]
+        delays[:] = np.rint(delays * rate) if whole_ticks else delays * rate
+        return rows, int(np.ceil(delays.max())) + 1

@@ -1,0 +1,165 @@
+"""The compiled stages around a plant's dynamics: delay, drive, integrator, sensors and limits.
+
+A plant's *body* is a NamedTuple of its physical constants, with the methods
+
+    rates(x, forces)   the derivative of the state x, given one force for each input
+    confined(x)        x after any hard stop or saturation has acted
+"""
+
+from typing import Any, NamedTuple
+
+from ..common.kernels import (
+    Cells,
+    Real,
+    Truth,
+    Vector,
+    add_scaled,
+    clip,
+    each,
+    kernel,
+    nearest,
+    normal,
+    offset,
+    total,
+    uniform,
+    unpack,
+    where,
+)
+
+# Each tick owns DRAWS counters of its episode's random numbers: the drive's, the policy's, then
+# three for each sensor.
+DRAWS, DRIVE_DRAW, POLICY_DRAW, SENSOR_DRAWS = 64, 0, 1, 4
+
+# Explicit Runge-Kutta rules in which each stage uses only the one before: (nodes, weights).
+RULES = {
+    "euler": ((0.0,), (1.0,)),
+    "midpoint": ((0.0, 0.5), (0.0, 1.0)),
+    "rk4": ((0.0, 0.5, 0.5, 1.0), (1 / 6, 1 / 3, 1 / 3, 1 / 6)),
+}
+
+
+@kernel
+class Integrator(NamedTuple):
+    nodes: Vector
+    weights: Vector
+    step: float  # s
+    substeps: int
+
+    def advance(self, body: Any, x: Vector, forces: Vector) -> Vector:
+        for _ in range(self.substeps):
+            start = slope = x
+            for stage in range(len(self.nodes)):
+                probe = each(add_scaled, start, self.nodes[stage] * self.step, slope)
+                slope = body.rates(probe, forces)
+                x = each(add_scaled, x, self.weights[stage] * self.step, slope)
+        confined: Vector = body.confined(x)
+        return confined
+
+
+def integrator(rule: str, seconds: float, substeps: int = 1) -> Integrator:
+    return Integrator(*RULES[rule], seconds / substeps, substeps)
+
+
+@kernel
+def remember(history: Cells, command: Real) -> None:
+    """Shift `command` in, so that `history[age]` is the command of `age` ticks ago."""
+    for age in range(len(history) - 1, 0, -1):
+        history[age] = history[age - 1]
+    history[0] = command
+
+
+@kernel
+def delayed(history: Cells, ticks: Real) -> Real:
+    """The mean command over a tick, of commands that arrive `ticks` late."""
+    command = 0.0
+    for age in range(len(history)):
+        command += history[age] * max(0.0, 1.0 - abs(ticks - age))
+    return command
+
+
+@kernel
+class Sensor(NamedTuple):
+    step: float  # 0 for a sensor without steps
+    noise: float  # standard deviation
+    draw: int
+
+    def read(self, value: Real, seed: Real, tick: int) -> Real:
+        if self.noise > 0.0:
+            value += self.noise * normal(seed, tick * DRAWS + self.draw)
+        return nearest(value / self.step) * self.step if self.step > 0.0 else value
+
+
+@kernel
+def _read(sensor: Sensor, value: Real, seed: Real, tick: int) -> Real:
+    return sensor.read(value, seed, tick)
+
+
+@kernel
+def _outside(value: Real, low: float, high: float) -> Real:
+    return where((value >= low) & (value <= high), 0.0, 1.0)
+
+
+@kernel
+def within(values: Vector, low: Any, high: Any) -> Truth:
+    """Whether every value is in its range. NaN is in none."""
+    return total(each(_outside, values, low, high)) == 0.0
+
+
+@kernel
+class Near(NamedTuple):
+    """The goal of being within `tolerance` of `centre` in every state."""
+
+    centre: Vector
+    tolerance: Vector
+    wraps: Vector
+
+    def met(self, body: Any, x: Vector) -> Truth:
+        errors = each(abs, each(offset, x, self.centre, self.wraps))
+        return within(errors, 0.0, self.tolerance)
+
+
+class Episode(NamedTuple):
+    """What differs from one episode to the next."""
+
+    body: Any
+    gain: Real
+    delay: Real  # ticks
+    start: Vector
+    seed: Real
+
+
+@kernel
+class Stages(NamedTuple):
+    """What all episodes of a plant share."""
+
+    low: float  # the command's range
+    high: float
+    drive_noise: float
+    driven: Vector  # 1 for the input that the motor drives, 0 for the others
+    integrator: Integrator
+    sensors: tuple[Sensor, ...]
+    floors: Vector  # the states' limits
+    ceilings: Vector
+    goal: Any
+    ends_at_goal: bool
+    outside_rows: float  # rows of the outside inputs per tick
+
+    def measure(self, episode: Episode, x: Vector, tick: int) -> Vector:
+        return each(_read, self.sensors, x, episode.seed, tick)
+
+    def advance(
+        self, episode: Episode, outside: Cells, queue: Cells, x: Vector, command: Real, tick: int
+    ) -> tuple[Vector, Real]:
+        """The state after one tick, and the command that really acted during it."""
+        remember(queue, clip(command, self.low, self.high))
+        applied = delayed(queue, episode.delay)
+        force = episode.gain * applied
+        if self.drive_noise > 0.0:
+            force += self.drive_noise * (2 * uniform(episode.seed, tick * DRAWS + DRIVE_DRAW) - 1)
+        inputs = len(self.driven)
+        row = min(int((tick + 0.5) * self.outside_rows), len(outside) // inputs - 1)
+        forces = each(add_scaled, unpack(self.driven, outside, row * inputs), force, self.driven)
+        return self.integrator.advance(episode.body, x, forces), applied
+
+    def allows(self, x: Vector) -> Truth:
+        return within(x, self.floors, self.ceilings)
