@@ -1,6 +1,6 @@
 """Elementary functions and random numbers for lanes, without branches or library calls.
 
-The polynomials are good to about 1e-5, far inside the spread of the plants that training draws.
+The polynomials are good to about 1e-4, far inside the spread of the plants that training draws.
 Single numbers keep the exact library functions.
 """
 
@@ -24,9 +24,9 @@ def _fit(function: Callable[..., Any], degree: int, low: float, high: float) -> 
 
 
 # Both are in the square of the angle, in turns from -1/2 to 1/2.
-_SINE = _fit(lambda square: math.tau * np.sinc(2 * np.sqrt(square)), 5, 0, 0.25)
-_COSINE = _fit(lambda square: np.cos(math.tau * np.sqrt(square)), 5, 0, 0.25)
-_EXP2 = _fit(np.exp2, 4, -0.5, 0.5)
+SINE = _fit(lambda square: math.tau * np.sinc(2 * np.sqrt(square)), 4, 0, 0.25)
+COSINE = _fit(lambda square: np.cos(math.tau * np.sqrt(square)), 4, 0, 0.25)
+_EXP2 = _fit(np.exp2, 3, -0.5, 0.5)
 
 
 @kernel
@@ -40,13 +40,13 @@ def _horner(coefficients: Vector, x: Real) -> Real:
 def _sin(x: Real) -> Real:
     turns = x * (1 / math.tau)
     turns -= nearest(turns)
-    return turns * _horner(_SINE, turns * turns)
+    return turns * _horner(SINE, turns * turns)
 
 
 def _cos(x: Real) -> Real:
     turns = x * (1 / math.tau)
     turns -= nearest(turns)
-    return _horner(_COSINE, turns * turns)
+    return _horner(COSINE, turns * turns)
 
 
 def _exp(x: Real) -> Real:

@@ -23,7 +23,7 @@ PORTABLE = sys.platform == "win32" or os.environ.get("RIGLOOP_PORTABLE") == "1"
 LINUX = sys.platform == "linux" and not PORTABLE
 
 # How long before a deadline sleeping gives way to spinning. It must exceed a sleep's overshoot.
-SPIN_NS = int(os.environ.get("SPIN", 400_000)) if LINUX else 2_000_000
+SPIN_NS = 1_000_000 if LINUX else 2_000_000
 
 # Ctrl-C at the terminal reaches only the command itself, which then stops its children in order.
 OWN_GROUP: dict[str, Any] = (
@@ -74,24 +74,24 @@ def keep_to(core: int | None) -> None:
 
 @contextlib.contextmanager
 def ticking(real_time: bool) -> Iterator[None]:
-    """No garbage collection and, for real time, exact timers and priority where it is granted."""
-    gc.disable()
-    raised = LINUX and real_time and os.environ.get("FIFO")
-    if LINUX:
-        set_timer_slack = 29
-        ctypes.CDLL(None).prctl(set_timer_slack, 1, 0, 0, 0)
-    if raised:
-        _for_each_thread(
-            lambda thread: os.sched_setscheduler(thread, os.SCHED_FIFO, os.sched_param(10))
-        )
-    try:
+    """No garbage collection and, for real time, exact timers and priority where it is granted.
+
+    The priority is a nice value. SCHED_FIFO is no quicker here, and a stock kernel stops a FIFO
+    thread that spins for 50 ms in every second.
+    """
+    with contextlib.ExitStack() as stack:
+        gc.disable()
+        stack.callback(gc.enable)
+        if LINUX and real_time:
+            set_timer_slack = 29
+            ctypes.CDLL(None).prctl(set_timer_slack, 1, 0, 0, 0)
+            stack.callback(_set_nice, os.getpriority(os.PRIO_PROCESS, 0))
+            _set_nice(-20)
         yield
-    finally:
-        if raised:
-            _for_each_thread(
-                lambda thread: os.sched_setscheduler(thread, os.SCHED_OTHER, os.sched_param(0))
-            )
-        gc.enable()
+
+
+def _set_nice(value: int) -> None:
+    _for_each_thread(lambda thread: os.setpriority(os.PRIO_PROCESS, thread, value))
 
 
 def _for_each_thread(change: Callable[[int], None]) -> None:

@@ -113,6 +113,9 @@ def _cells(typing: Any, source: Any) -> Any:
 
     def emit(context: Any, builder: Any, value: Any) -> Any:
         array = context.make_array(source)(context, builder, value)
+        if real == lanes:  # Otherwise each register that is spilled straddles two cache lines.
+            builder.function.attributes.alignstack = 64
+            builder.function.attributes.add("nounwind")  # llvmlite prints no alignstack alone.
         view = context.make_array(result)(context, builder)
         size = context.get_constant(types.intp, 4 * LANES if real == lanes else real.bitwidth // 8)
         data = builder.bitcast(array.data, FLOATS.as_pointer()) if real == lanes else array.data

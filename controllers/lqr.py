@@ -25,7 +25,7 @@ class Catch(NamedTuple):
     def balance(self, body: Any, x: Vector) -> tuple[Real, Real]:
         """The LQR's command, and its cost-to-go from x."""
         error = each(offset, x, self.upright, self.wraps)
-        straight = body.straightened(error)
+        straight = body.straightened(x, error)
         modes = times(self.root, straight)
         cost = where(within(each(abs, error), 0.0, self.reach), dot(modes, modes), UNLIMITED)
         return -dot(self.gain, straight), cost
@@ -37,7 +37,8 @@ def design_catch(plant: Mechanism, rate: float) -> Catch:
     q, r = np.diag(ERROR_WEIGHT / size**2), 1 / limit**2
     gain, cost = discrete_lqr(*linearised(plant), 1 / rate, q, r)
     cost = cost * (gain @ np.linalg.solve(cost, gain)) * r
-    to_error = np.linalg.inv(jacobian(plant.body().straightened, np.zeros(len(size))))
+    body, top = plant.body(), np.array(plant.upright)
+    to_error = np.linalg.inv(jacobian(lambda x: body.straightened(x, x - top), top))
     return Catch(
         upright=plant.upright,
         wraps=floats([state.wraps for state in plant.states]),

@@ -1,6 +1,5 @@
 """The service's end of the plant link."""
 
-import contextlib
 import statistics
 from time import perf_counter_ns
 
@@ -11,7 +10,7 @@ from ..common import system
 from ..common.errors import InputError
 from . import link, sockets
 from .link import Command, Hello, Ping, Refusal, Sample, Start, Stop, Welcome, encode
-from .sockets import EVENTS, NO_WAIT, READABLE
+from .sockets import NO_WAIT
 
 WAIT_MS = 20  # for a sample, before the service looks after its other duties
 
@@ -21,6 +20,7 @@ class RemotePlant:
         self._endpoint = endpoint
         self._socket = sockets.connect(endpoint)
         self._socket.rcvtimeo = WAIT_MS
+        self._inbox = sockets.Inbox(self._socket)
         welcome = self._ask(Hello(), patience)
         if not isinstance(welcome, Welcome):
             raise InputError(f"{endpoint}: what answers there is not a rigloop plant")
@@ -43,16 +43,16 @@ class RemotePlant:
             )
 
     def send(self, message: Start | Command | Stop | Hello | Ping) -> None:
-        with contextlib.suppress(
-            zmq.Again
-        ):  # A full queue means that the plant has stopped reading.
+        try:  # noqa: SIM105 (`suppress` would cost a microsecond in every tick)
             self._socket.send(encode(message), NO_WAIT)
+        except zmq.Again:
+            pass  # A full queue means that the plant has stopped reading.
 
     def newest_sample(self) -> Sample | None:
         """Wait briefly for a sample. Of several that have piled up, only the last counts."""
         try:
             data = self._socket.recv()
-            while self._socket.get(EVENTS) & READABLE:  # type: ignore[operator]
+            while self._inbox.has_message():
                 data = self._socket.recv()
         except zmq.Again:
             return None
@@ -61,7 +61,7 @@ class RemotePlant:
 
     def _ask(self, message: Hello | Ping, patience: float) -> link.FromPlant | None:
         self.send(message)
-        if not sockets.readable_by(self._socket, perf_counter_ns() + round(patience * 1e9)):
+        if not self._inbox.has_message(perf_counter_ns() + round(patience * 1e9)):
             raise InputError(
                 f"{self._endpoint}: no plant answers there; start one with `rigloop plant`"
             )

@@ -120,7 +120,7 @@ class Service:
     def _serve_owner(self, elapsed: float) -> None:
         # If this process was itself held up, the owner may have had no chance to speak.
         self._owner_silent += min(elapsed, 0.1)
-        if sockets.readable_by(self._requests, 0):
+        if self._requests.poll(0):
             owner, *request = self._requests.recv_multipart()
             self._owner_silent = 0.0
             if request == [b"stop"]:

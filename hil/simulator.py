@@ -5,6 +5,7 @@ from math import isfinite
 from time import perf_counter_ns
 
 import msgspec
+import zmq
 
 from ..common import system
 from ..common.errors import InputError
@@ -25,6 +26,7 @@ class Simulator:
 
     def __init__(self, plant: Plant, on_event: Callable[[str], None] = lambda _: None) -> None:
         self._socket, self.endpoint = sockets.listen("plant")
+        self._inbox = sockets.Inbox(self._socket)
         self._plant, self._on_event = plant, on_event
         self._service: bytes | None = None
         self._core: int | None = None
@@ -40,20 +42,21 @@ class Simulator:
 
     def serve_forever(self) -> None:
         while True:
-            if sockets.readable_by(self._socket, perf_counter_ns() + 200_000_000):
+            if self._inbox.has_message(perf_counter_ns() + 200_000_000):
                 self._receive()
 
     def _receive(self) -> Command | Stop | None:
         """Take one message. Return it if it is from the service in charge, or else answer it."""
-        sender, data = self._socket.recv(), self._socket.recv(copy=False)
-        if data.more:
+        sender, data = self._socket.recv(), self._socket.recv()
+        self._received_ns = perf_counter_ns()
+        if self._socket.get(zmq.RCVMORE):
             self._socket.recv_multipart()
             return None
         try:
             message = link.decode_at_plant(data)
         except (msgspec.DecodeError, UnicodeDecodeError):
             return None
-        if isinstance(message, Command | Stop):
+        if isinstance(message, (Command, Stop)):
             return message if sender == self._service else None
         if reply := self._answer(sender, message):
             self._socket.send_multipart([sender, encode(reply)])
@@ -133,8 +136,8 @@ class Simulator:
     def _await(self, sample: Sample, newest: Command, deadline_ns: int) -> Command | None:
         """The answer to `sample`, or at the deadline the newest command so far. None means stop."""
         sample.latency_ns = -1
-        while newest.tick < sample.tick and sockets.readable_by(self._socket, deadline_ns):
-            message, now = self._receive(), perf_counter_ns()
+        while newest.tick < sample.tick and self._inbox.has_message(deadline_ns):
+            message, now = self._receive(), self._received_ns
             if isinstance(message, Stop):
                 return None
             if message and newest.tick < message.tick <= sample.tick:

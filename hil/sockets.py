@@ -3,8 +3,8 @@
 import contextlib
 import os
 import select
-import time
 from pathlib import Path
+from time import perf_counter_ns
 from typing import Any, TypeAlias
 
 import zmq
@@ -59,14 +59,21 @@ def remove(endpoint: str) -> None:
         Path(endpoint.removeprefix("ipc://")).unlink(missing_ok=True)
 
 
-def readable_by(socket: Socket, deadline_ns: int) -> bool:
-    """Wait for a message until `perf_counter_ns` reaches the deadline, finer than `poll` can."""
-    while not socket.get(EVENTS) & READABLE:  # type: ignore[operator]
-        remaining = deadline_ns - time.perf_counter_ns()
-        if remaining <= 0:
-            return False
-        select.select([socket], [], [], remaining / 1e9)
-    return True
+class Inbox:
+    """Waits for a socket's messages to the microsecond, where `poll` knows only milliseconds."""
+
+    def __init__(self, socket: Socket) -> None:
+        self._get: Any = socket.get
+        self._signal = [socket.fileno()]
+
+    def has_message(self, deadline_ns: int = 0) -> bool:
+        """Whether one is there by the time that `perf_counter_ns` reaches the deadline."""
+        while not self._get(EVENTS) & READABLE:
+            remaining = deadline_ns - perf_counter_ns()
+            if remaining <= 0:
+                return False
+            select.select(self._signal, (), (), remaining / 1e9)
+        return True
 
 
 def _socket(kind: int) -> Socket:

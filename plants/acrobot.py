@@ -49,13 +49,16 @@ class Links(NamedTuple):
         kinetic = 0.5 * (m11 * v1 * v1 + m22 * v2 * v2) + m12 * v1 * v2
         return kinetic - self.weight1 * cos(q1) - self.weight2 * cos(q1 + q2)
 
-    def straightened(self, error: Vector) -> Vector:
+    def angles(self, x: Vector) -> Vector:
+        return x[0], x[1]
+
+    def straightened(self, x: Vector, error: Vector) -> Vector:
         """Gravity's torque about the shoulder is exactly the rate of the momentum about it."""
-        e1, e2, v1, v2 = error
-        m11, m12, _ = self.inertia(e2)
-        torque = self.weight1 * sin(e1) + self.weight2 * sin(e1 + e2)
-        torque_rate = self.weight1 * cos(e1) * v1 + self.weight2 * cos(e1 + e2) * (v1 + v2)
-        return torque, e2, torque_rate, m11 * v1 + m12 * v2
+        q1, q2, v1, v2 = x
+        m11, m12, _ = self.inertia(q2)
+        torque = self.weight1 * sin(q1) + self.weight2 * sin(q1 + q2)
+        torque_rate = self.weight1 * cos(q1) * v1 + self.weight2 * cos(q1 + q2) * (v1 + v2)
+        return torque, error[1], torque_rate, m11 * v1 + m12 * v2
 
 
 class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):

@@ -3,8 +3,10 @@
 The state is every joint's position, then every joint's speed. All are zero at rest, hanging.
 Besides `rates` and `confined`, the body has
 
-    energy(x)             kinetic plus potential
-    straightened(error)   coordinates, zero at upright, in which the dynamics stay nearly linear
+    energy(x)                kinetic plus potential
+    angles(x)                each joint's position as an angle
+    straightened(x, error)   coordinates, zero at upright, in which the dynamics stay nearly linear;
+                             `error` is x less upright, and is itself such coordinates
 """
 
 import math

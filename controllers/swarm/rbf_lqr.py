@@ -7,11 +7,9 @@ is missing. Each scales a linear law in y: the joints' sines, the sine of their 
 speeds. As z is even in the state and y is odd, the network treats left and right alike.
 """
 
-from math import cos, exp, pi, sin, tanh
-from operator import mul, sub
+from math import cos, exp, sin, tanh
+from operator import mul
 from typing import Any, NamedTuple
-
-import numpy as np
 
 from ...common.errors import InputError
 from ...common.kernels import Cells, Real, Vector, dot, each, floats, kernel, total, unpack, where
@@ -27,35 +25,35 @@ ENTER, LEAVE, NUDGE, NETWORK = range(4)  # places in the weights
 @kernel
 class SwingUp(NamedTuple):
     catch: Catch
-    per_position: Vector  # turns each position into an angle
     per_speed: Vector  # from the last joint to the first
     top_energy: float
     per_energy: float
-    centres: tuple[Vector, ...]
     limit: float
     blank: Vector = (0.0,)  # 1 while the LQR has the plant
 
     def swing(self, body: Any, weights: Cells, x: Vector) -> Real:
-        angles = each(mul, x, self.per_position)
+        angles = body.angles(x)
         speeds = each(mul, x[::-1], self.per_speed)
         surplus = (body.energy(x) - self.top_energy) * self.per_energy  # −1 at rest, hanging
         even = each(cos, angles) + (3 * surplus / (1 + 3 * abs(surplus)),)
         odd = each(sin, angles) + (sin(total(angles)),) + speeds
         # An odd law is zero at exact rest, so a push that fades with the first motion starts it.
         drive = 0.3 * weights[NUDGE] * max(0.0, -50 * surplus - 49)
-        for j in range(len(self.centres)):
-            distance = each(sub, even, self.centres[j])
-            drive += exp(-dot(distance, distance)) * dot(
-                odd, unpack(odd, weights, NETWORK + j * len(odd))
-            )
+        spread, place = (
+            1 + dot(even, even),
+            NETWORK,
+        )  # |z − c|² = |z|² + 1 ∓ 2 z_i, at c = ±1 on axis i
+        for z in even:
+            drive += exp(2 * z - spread) * dot(odd, unpack(odd, weights, place))
+            drive += exp(-2 * z - spread) * dot(odd, unpack(odd, weights, place + len(odd)))
+            place += 2 * len(odd)
         return self.limit * tanh(drive)
 
     def decide(
         self, body: Any, weights: Cells, notes: Vector, x: Vector, now: Now
     ) -> tuple[Real, Vector]:
         balance, cost = self.catch.balance(body, x)
-        threshold = exp(3 + 0.5 * weights[ENTER]) * (1 + notes[0] * exp(0.5 * weights[LEAVE] - 1))
-        caught = cost < threshold
+        caught = cost < (8 + 1.5 * weights[ENTER]) ** 2 * (1 + notes[0] * 0.1 * weights[LEAVE] ** 2)
         return where(caught, balance, self.swing(body, weights, x)), (where(caught, 1.0, 0.0),)
 
 
@@ -80,13 +78,10 @@ class RbfLqr(Method, frozen=True, kw_only=True, tag="rbf-lqr"):
     def law(self, plant: Plant) -> SwingUp:
         plant = mechanism(plant)
         scale, joints = scales(plant), len(plant.joints)
-        axes = np.eye(joints + 1)
         return SwingUp(
             catch=design_catch(plant, self.rate(plant)),
-            per_position=floats([1 if q.unit == "rad" else pi / 2 / q.high for q in plant.joints]),
             per_speed=floats(2 / scale.states[joints:][::-1]),
             top_energy=scale.top_energy,
             per_energy=1 / scale.climb,
-            centres=floats(np.vstack([axes, -axes])),
             limit=plant.command.high,
         )

@@ -1,0 +1,130 @@
+"""The closed loop of `acrobot-swarm`'s training, written for JAX on one core.
+
+Every quantity is its own float32 array across episodes, so that XLA can fuse and vectorise the
+step, and the controller's constants are baked in. FORMS are the variants worth timing.
+"""
+
+import itertools
+import math
+import os
+
+os.environ["XLA_FLAGS"] = (
+    "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512 "
+    "--xla_cpu_enable_fast_math=true --xla_cpu_enable_fast_min_max=true"
+)
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+
+from rigloop.common.lane_maths import COSINE, SINE
+from rigloop.plants.mechanism import SLIP_SPEED
+
+FORMS = list(itertools.product(("library", "polynomial"), (1, 2)))
+
+
+def _polynomial_sincos(angle):
+    turns = angle * (1 / math.tau)
+    turns -= jnp.rint(turns)
+    square, sine, cosine = turns * turns, SINE[0], COSINE[0]
+    for a, b in zip(SINE[1:], COSINE[1:], strict=True):
+        sine, cosine = sine * square + a, cosine * square + b
+    return turns * sine, cosine
+
+
+def _dot(a, b):
+    terms = [x * y for x, y in zip(a, b, strict=True) if not (isinstance(x, float) and x == 0)]
+    return sum(terms[1:], terms[0])
+
+
+def _wrap(angle):
+    return angle - math.tau * jnp.rint(angle * (1 / math.tau))
+
+
+def prepared(plant, pilot, ticks, weights, draw, maths, unroll):
+    """A call that scores every row of `weights` on every episode of `draw`."""
+    sincos = _polynomial_sincos if maths == "polynomial" else lambda x: (jnp.sin(x), jnp.cos(x))
+    law, h, observer = pilot.law, pilot.period, pilot.estimator.gain
+    model = [
+        *pilot.estimator.body[:5],
+        *pilot.estimator.body.viscous,
+        *pilot.estimator.body.coulomb,
+    ]
+    encoder, limit = plant.inputs[0].step, plant.torque_limit
+    assert pilot.estimator.delay == 1  # so the controller needs only its last two commands
+
+    def inertia(p, cos2):
+        m12 = p[1] + p[2] * cos2
+        return p[0] - p[1] + 2 * m12, m12, p[1]
+
+    def rates(p, x, torque):
+        q1, q2, v1, v2 = x
+        sin2, cos2 = sincos(q2)
+        m11, m12, m22 = inertia(p, cos2)
+        whirl, gravity2 = p[2] * sin2, p[4] * sincos(q1 + q2)[0]
+        net1 = whirl * v2 * (2 * v1 + v2) - p[3] * sincos(q1)[0] - gravity2
+        net1 -= p[5] * v1 + p[7] * jnp.clip(v1 * (1 / SLIP_SPEED), -1, 1)
+        net2 = torque - whirl * v1 * v1 - gravity2
+        net2 -= p[6] * v2 + p[8] * jnp.clip(v2 * (1 / SLIP_SPEED), -1, 1)
+        inverse = 1 / (m11 * m22 - m12 * m12)
+        return v1, v2, (m22 * net1 - m12 * net2) * inverse, (m11 * net2 - m12 * net1) * inverse
+
+    def advance(p, x, torque):
+        middle = [a + h / 2 * b for a, b in zip(x, rates(p, x, torque), strict=True)]
+        return [a + h * b for a, b in zip(x, rates(p, middle, torque), strict=True)]
+
+    def look(p, x):
+        """What the law and the reward both need: trigonometry, energy and the LQR's view."""
+        q1, q2, v1, v2 = x
+        (sin1, cos1), (sin2, cos2), (sin12, cos12) = sincos(q1), sincos(q2), sincos(q1 + q2)
+        m11, m12, m22 = inertia(p, cos2)
+        kinetic = 0.5 * (m11 * v1 * v1 + m22 * v2 * v2) + m12 * v1 * v2
+        surplus = (kinetic - p[3] * (cos1 + 1) - p[4] * (cos12 + 1)) * law.per_energy
+        e1, e2 = _wrap(q1 - math.pi), _wrap(q2)
+        rate = p[3] * cos1 * v1 + p[4] * cos12 * (v1 + v2)
+        straight = p[3] * sin1 + p[4] * sin12, e2, rate, m11 * v1 + m12 * v2
+        modes = [_dot(row, straight) for row in law.catch.root]
+        near = (abs(e1) <= math.pi / 2) & (abs(e2) <= math.pi / 2)
+        cost = jnp.where(near, _dot(modes, modes), 1e9)
+        return (sin1, sin2, sin12), (cos1, cos2), surplus, straight, cost, e1, e2
+
+    def decide(w, enter, leave, x, caught):
+        sines, cosines, surplus, straight, cost, *_ = look(model, x)
+        even = (*cosines, 3 * surplus / (1 + 3 * abs(surplus)))
+        odd = (*sines, x[3] * law.per_speed[0], x[2] * law.per_speed[1])
+        drive = 0.3 * w[2] * jnp.maximum(0, -50 * surplus - 49)
+        spread = 1 + _dot(even, even)
+        for j, (z, sign) in enumerate(itertools.product(even, (2, -2))):
+            drive += jnp.exp(sign * z - spread) * _dot(odd, w[3 + 5 * j : 8 + 5 * j])
+        caught = cost < jnp.where(caught, leave, enter)
+        command = jnp.where(caught, -_dot(law.catch.gain, straight), limit * jnp.tanh(drive))
+        return jnp.clip(command, -limit, limit), caught
+
+    def episode(w, row):
+        p, (gain, delay), start = row[:9], row[9:11], row[11:15]
+        taps = [gain * jnp.maximum(0, 1 - abs(delay - age)) for age in range(3)]
+        enter = (8 + 1.5 * w[0]) ** 2
+        leave = enter * (1 + 0.1 * w[1] ** 2)
+
+        def tick(carry, elapsed):
+            x, guess, last, before, caught, score = carry
+            guess = advance(model, guess, before)
+            surprise = [_wrap(jnp.rint(x[i] * (1 / encoder)) * encoder - guess[i]) for i in (0, 1)]
+            guess = [a + _dot(row, surprise) for a, row in zip(guess, observer, strict=True)]
+            command, caught = decide(w, enter, leave, advance(model, guess, last), caught)
+            x = advance(p, x, _dot(taps, (command, last, before)))
+            _, _, surplus, _, cost, e1, e2 = look(p, x)
+            in_goal = (abs(e1) <= plant.tolerance[0]) & (abs(e2) <= plant.tolerance[1])
+            score += jnp.where(in_goal, 0.5 + elapsed * elapsed, 0)
+            score += 0.5 / (1 + 0.05 * cost) + 0.2 / (1 + 4 * abs(surplus))
+            return (x, guess, command, last, caught, score), None
+
+        zero = jnp.float32(0)
+        first = (list(start), list(start), zero, zero, False, zero)
+        return jax.lax.scan(tick, first, jnp.arange(ticks) / ticks, unroll=unroll)[0][-1]
+
+    rows, _ = draw.rows(1 / h, whole_ticks=False)
+    tables = np.repeat(weights, len(rows), axis=0), np.tile(rows, (len(weights), 1))
+    columns = [[jnp.asarray(column, jnp.float32) for column in table.T] for table in tables]
+    function = jax.jit(jax.vmap(episode))
+    return lambda: function(*columns).block_until_ready()
