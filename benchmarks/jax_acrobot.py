@@ -16,7 +16,6 @@ os.environ["XLA_FLAGS"] = (
 import jax
 import jax.numpy as jnp
 import numpy as np
-
 from rigloop.common.lane_maths import COSINE, SINE
 from rigloop.plants.mechanism import SLIP_SPEED
 

@@ -10,11 +10,10 @@ from time import perf_counter_ns
 
 import msgpack
 import numpy as np
+import rigloop
 import zmq
 from loop_rate_limiters import RateLimiter
 from report import table
-
-import rigloop
 from rigloop.common import system
 from rigloop.hil.timing import Pacer
 

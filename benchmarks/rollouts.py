@@ -5,7 +5,6 @@ import time
 
 import numpy as np
 from report import table
-
 from rigloop.controllers.files import read_controller
 from rigloop.controllers.rollouts import Rollouts
 from rigloop.controllers.swarm.search import TimeUpright

@@ -1,9 +1,8 @@
 """How often each shipped controller succeeds on plants that it was not trained on."""
 
 import numpy as np
-from report import table
-
 import rigloop
+from report import table
 from rigloop.controllers.files import read_controller
 from rigloop.controllers.trials import try_out
 

@@ -84,17 +84,15 @@ def verdict(status: Status, json: bool) -> int:
     if status.fault:
         print(f"Stopped by a fault after {status.seconds:.1f} s. The output is cut.")
     elif status.success:
-        reached = status.seconds - status.seconds_in_goal
-        print(
-            f"Success: reached the goal after {reached:.1f} s, and held it for {status.seconds_in_goal:.1f} s."
-        )
+        held = status.seconds_in_goal
+        staying = f", and held it for {held:.1f} s" if held >= 0.1 else ""
+        print(f"Success: reached the goal after {status.seconds - held:.1f} s{staying}.")
     else:
         print(f"No success: the goal was not reached and held within {status.seconds:.1f} s.")
     mode = "in lockstep" if status.lockstep else "in real time"
     share = status.missed_ticks / max(status.ticks, 1)
-    print(
-        f"{status.ticks:,} ticks at {status.rate_hz:g} Hz {mode}, {status.missed_ticks:,} missed ({share:.2%})"
-    )
+    missed = f"{status.missed_ticks:,} missed ({share:.2%})"
+    print(f"{status.ticks:,} ticks at {status.rate_hz:g} Hz {mode}, {missed}")
     for label, spread in (("latency", status.latency_us), ("period error", status.period_error_us)):
         if spread.max:
             print(

@@ -43,7 +43,7 @@ def settings(values: dict[str, Any], json: bool) -> None:
     if json:
         return as_json(values)
     for key, value in values.items():
-        text = f"{value:.6g}" if isinstance(value, float) else msgspec.json.encode(value).decode()
+        text = msgspec.json.encode(value).decode()
         print(f"# {key} is not set" if value is None else f"{key} = {text}")
 
 

@@ -1,6 +1,7 @@
 """The estimator: a model-based observer, then a prediction across the delay."""
 
 import math
+from operator import add, mul
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -8,7 +9,6 @@ import numpy as np
 from ..common.kernels import Cells, Real, Vector, clip, each, floats, kernel, offset, times
 from ..plants.plant import Plant
 from ..plants.stages import Integrator, integrator
-from operator import add, mul
 
 DAMPING = 0.7  # of the observer's error
 

@@ -27,31 +27,30 @@ def _roll_out(
     queue_length: int,
     ticks: int,
     scores: Array,
-) -> int:
-    """Fill `scores` for each block of lanes, and return how many ticks were simulated in all."""
-    simulated = 0
+    lengths: Array,
+) -> None:
+    """For each block of lanes, fill in its summed rewards and how many ticks each lasted."""
     queue, memory = cells(scratch)[:queue_length], cells(scratch)[queue_length:]
     for block in range(len(episodes)):
         row, policy = cells(episodes[block]), cells(weights[block])
         episode, outside = unpack(like, row, 0), row[outside_from:]
         for age in range(queue_length):
             queue[age] = 0.0
-        x, score, running = episode.start, 0.0, episode.seed >= 0.0
+        x, score, length, running = episode.start, 0.0, 0.0, episode.seed >= 0.0
         for tick in range(ticks):
             measured, applied = stages.measure(episode, x, tick), pilot.expected(memory)
             command = pilot.act(policy, memory, measured, applied, tick, episode.seed)
             x, _ = stages.advance(episode, outside, queue, x, command, tick)
             in_goal, allowed = stages.goal.met(episode.body, x), stages.allows(x)
             reward = objective.reward(episode.body, x, command, in_goal, tick / ticks)
+            length += where(running, 1.0, 0.0)
             running = running & allowed
             score += where(running, reward, 0.0)
             if stages.ends_at_goal:
                 running = running & (where(in_goal, 1.0, 0.0) == 0.0)
-            simulated += 1
             if not anywhere(running):
                 break
-        cells(scores)[block] = score
-    return simulated
+        cells(scores)[block], cells(lengths)[block] = score, length
 
 
 class Rollouts:
@@ -74,25 +73,28 @@ class Rollouts:
         pairs = len(weights) * len(rows)
         candidate, episode = np.divmod(np.arange(-(-pairs // LANES) * LANES) % pairs, len(rows))
         episodes, policies = _blocks(rows, episode), _blocks(weights, candidate)
-        scores = lane_zeros(len(episodes))
+        scores, lengths = lane_zeros(2, len(episodes))
 
-        def work(part: slice) -> int:
+        def work(part: slice) -> None:
             scratch = lane_zeros(queue_length + memory_size(self._setup[1]))
-            arguments = (
+            arguments: tuple[Any, ...] = (
                 *self._setup,
                 draw.like,
                 episodes[part],
                 draw.table.shape[1],
                 policies[part],
             )
-            arguments += (scratch, queue_length, self._ticks, scores[part])
+            arguments += (scratch, queue_length, self._ticks, scores[part], lengths[part])
             self._kernel = self._kernel or compiled(_roll_out, *arguments)
-            return int(self._kernel(*arguments))
+            self._kernel(*arguments)
 
         share = -(-len(scores) // self._threads)
         first, *others = (slice(start, start + share) for start in range(0, len(scores), share))
         elsewhere = [self._pool.submit(work, part) for part in others]
-        self.steps += LANES * (work(first) + sum(future.result() for future in elsewhere))
+        work(first)
+        for future in elsewhere:
+            future.result()
+        self.steps += int(lengths.ravel()[:pairs].sum(dtype=float))
         return scores.ravel()[:pairs].reshape(len(weights), len(rows)).astype(float)
 
 

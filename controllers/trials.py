@@ -4,7 +4,7 @@ This is the loop that a lockstep run makes across two processes, in one kernel.
 """
 
 from concurrent.futures import ThreadPoolExecutor
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -73,7 +73,15 @@ def try_out(
 
     def work(part: slice) -> None:
         scratch = np.zeros(queue_length + memory_size(pilot))
-        arguments = (stages, pilot, draw.like, weights, rows[part], draw.table.shape[1], scratch)
+        arguments: tuple[Any, ...] = (
+            stages,
+            pilot,
+            draw.like,
+            weights,
+            rows[part],
+            draw.table.shape[1],
+            scratch,
+        )
         arguments += (queue_length, ticks, reported, results[part])
         compiled(_try_out, *arguments)(*arguments)
 

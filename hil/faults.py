@@ -5,6 +5,7 @@ from enum import StrEnum
 
 class Fault(StrEnum):
     NOT_FINITE = "not_finite"
+    BAD_SAMPLE = "bad_sample"
     LIMIT_EXCEEDED = "limit_exceeded"
     STALE_SAMPLE = "stale_sample"
     COMMAND_TIMEOUT = "command_timeout"
@@ -15,6 +16,7 @@ class Fault(StrEnum):
 
 ADVICE: dict[str, str] = {
     Fault.NOT_FINITE: "a measurement or a command was NaN or infinite; check the plant's settings",
+    Fault.BAD_SAMPLE: "a sample did not hold one value for each of the plant's signals",
     Fault.LIMIT_EXCEEDED: "the plant went past one of its limits; train a controller on this plant",
     Fault.STALE_SAMPLE: "the plant's samples stopped coming; check that its server still runs",
     Fault.COMMAND_TIMEOUT: "commands stopped reaching the plant in time; lower --rate or use --lockstep",

@@ -34,6 +34,7 @@ class Guard:
         self._low, self._high = plant.command.low, plant.command.high
         self._ramp = (self._high - self._low) / 2 / plant.ticks(STOP_SECONDS)
         self._ranges = [(state.low, state.high) for state in plant.states]
+        self._inputs = len(plant.inputs)
         self._longest_gap = plant.ticks(HOLD_SECONDS)
 
     def arm(self) -> None:
@@ -62,10 +63,13 @@ class Guard:
             if not low <= value <= high:
                 self.trip(Fault.LIMIT_EXCEEDED if isfinite(value) else Fault.NOT_FINITE)
 
-    def check_gap(self, unanswered: int) -> None:
-        """After a longer gap than the plant bridges, the estimate cannot be trusted."""
-        if unanswered > self._longest_gap and self.state is State.ARMED:
+    def check_sample(self, values: Sequence[float], unanswered: int) -> None:
+        """Check a sample that came after `unanswered` others: not an old one, nor a long gap."""
+        if len(values) != self._inputs:
+            self.trip(Fault.BAD_SAMPLE)
+        if not 0 <= unanswered <= self._longest_gap:
             self.trip(Fault.STALE_SAMPLE)
+        self.check_state(values)
 
     def passed(self, command: float) -> float:
         """What the motor gets for `command`."""

@@ -2,8 +2,8 @@
 
 import struct
 import zlib
+from math import nan
 from time import perf_counter
-
 
 from ..common import system
 from ..common.errors import InputError
@@ -101,9 +101,10 @@ class Service:
         if sample.fault:
             guard.trip(sample.fault)
         if not sample.last:
-            guard.check_gap(unanswered)
-            guard.check_state(sample.values)
-            wish = controller.step(sample.values, sample.applied, unanswered)
+            guard.check_sample(sample.values, unanswered)
+            wish = (
+                nan if guard.fault else controller.step(sample.values, sample.applied, unanswered)
+            )
             if self._watches_estimate:
                 guard.check_state(controller.estimate.tolist())
             self._link.send(Command(sample.tick, guard.passed(wish)))

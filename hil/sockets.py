@@ -77,7 +77,7 @@ class Inbox:
 
 
 def _socket(kind: int) -> Socket:
-    socket = zmq.Context.instance().socket(kind)
+    socket: Socket = zmq.Context.instance().socket(kind)
     socket.linger = 0
     socket.maxmsgsize = MAX_MESSAGE_BYTES
     socket.reconnect_ivl = 10  # ms

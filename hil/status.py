@@ -7,6 +7,8 @@ from .timing import Histogram, Spread
 
 
 class Status(msgspec.Struct, kw_only=True):
+    """A run so far. `rigloop run --json` prints the last one."""
+
     state: State = State.DISARMED
     success: bool = False  # The plant has held its goal for long enough, with no fault.
     fault: str | None = None

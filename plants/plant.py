@@ -131,7 +131,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
             driven=self.driven,
             integrator=integrator(rule or self.integrator, period, self.substeps),
             sensors=tuple(
-                Sensor(*floats((s.step, s.noise)), SENSOR_DRAWS + 3 * i) for i, s in sensors
+                Sensor(float(s.step), float(s.noise), SENSOR_DRAWS + 3 * i) for i, s in sensors
             ),
             floors=floats([state.low for state in self.states]),
             ceilings=floats([state.high for state in self.states]),

@@ -1,0 +1,42 @@
+import contextlib
+import os
+import subprocess
+
+import psutil
+import pytest
+from hypothesis import settings
+from support import RIGLOOP
+
+settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
+settings.load_profile("seeded")
+
+
+@pytest.fixture(autouse=True)
+def in_a_scratch_folder(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+
+
+@pytest.fixture(params=["ipc", "tcp"])
+def transport(request, monkeypatch):
+    """Runs a test as on Linux, and again on the paths that Windows takes."""
+    monkeypatch.setenv("RIGLOOP_PORTABLE", "1" if request.param == "tcp" else "0")
+    return request.param
+
+
+@pytest.fixture
+def launch():
+    """Starts `rigloop` commands in the background, and kills what is left of them afterwards."""
+    started = []
+
+    def start(*arguments):
+        pipe = subprocess.PIPE
+        command = [*RIGLOOP, *map(str, arguments)]
+        started.append(psutil.Popen(command, stdout=pipe, stderr=pipe, text=True, env=os.environ))
+        return started[-1]
+
+    yield start
+    for process in started:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            for each in (*process.children(), process):
+                each.kill()
+        process.communicate()

@@ -1,0 +1,86 @@
+"""Helpers for tests that drive real processes and sockets."""
+
+import json
+import subprocess
+import sys
+from pathlib import Path
+
+import msgpack
+import psutil
+from rigloop.hil import sockets
+
+RIGLOOP = [sys.executable, "-P", "-m", "rigloop"]
+ROOT = Path(__file__).parents[1]
+QUICK_SEARCH = {"iterations": 3, "polish": 2, "attempts": 1}
+
+
+def command(*arguments):
+    return subprocess.run(
+        [*RIGLOOP, *map(str, arguments)], capture_output=True, text=True, timeout=300
+    )
+
+
+def result_of(*arguments, status=0):
+    done = command(*arguments, "--json")
+    assert done.returncode == status, done.stderr
+    return json.loads(done.stdout)
+
+
+def read_until(stream, text):
+    for line in stream:
+        if text in line:
+            return line
+    raise AssertionError(f"the stream ended without {text!r}")
+
+
+def all_end(processes, seconds=10):
+    """Whether the processes end. One that only waits to be reaped has ended."""
+    for _ in range(seconds * 10):
+        _, processes = psutil.wait_procs(processes, timeout=0.1)
+        if not any(map(_runs, processes)):
+            return True
+    return False
+
+
+def _runs(process):
+    try:
+        return process.status() != psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return False
+
+
+def serve(launch, *arguments):
+    """Start `rigloop plant`, and return its process and its endpoint."""
+    process = launch("plant", *arguments, "--json")
+    return process, json.loads(process.stdout.readline())["endpoint"]
+
+
+SAMPLE = "tick values applied streak skipped late latency period_error lockstep fault last".split()  # noqa: SIM905
+
+
+class Peer:
+    """Speaks the plant link from docs/link.md, with another msgpack library than rigloop's."""
+
+    def __init__(self, endpoint):
+        self.socket = sockets.connect(endpoint)
+        self.socket.rcvtimeo = 30_000
+
+    def send(self, *message):
+        self.socket.send(msgpack.packb(message))
+
+    def receive(self):
+        return msgpack.unpackb(self.socket.recv())
+
+    def ask(self, *message):
+        self.send(*message)
+        return self.receive()
+
+    def sample(self):
+        name, *fields = self.receive()
+        assert name == "sample"
+        return dict(zip(SAMPLE, fields, strict=True))
+
+    def output(self):
+        name, *fields = self.ask("hello", 1)
+        assert name == "welcome"
+        return fields[3]
