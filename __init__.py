@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
     from .common.errors import InputError as InputError
+    from .common.errors import Interrupted as Interrupted
     from .common.errors import RigloopError as RigloopError
     from .controllers.controller import Controller as Controller
     from .controllers.controller import load as load
@@ -17,21 +18,25 @@ if TYPE_CHECKING:
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.listing import catalogue as catalogue
     from .workflows.listing import settings_of as settings_of
+    from .workflows.reproduce.papers import reproduce as reproduce
     from .workflows.running import demo as demo
     from .workflows.running import run as run
     from .workflows.running import serve_plant as serve_plant
+    from .workflows.showing import show as show
     from .workflows.training import train as train
 
 __version__ = "0.1.0"
 
 _HOMES = {
-    "common.errors": ("InputError", "RigloopError"),
+    "common.errors": ("InputError", "Interrupted", "RigloopError"),
     "controllers.controller": ("Controller", "load"),
     "hil.status": ("Status",),
     "plants.catalogue": ("load_plant",),
     "plants.simulation": ("Simulation",),
     "workflows.evaluation": ("evaluate",),
     "workflows.listing": ("catalogue", "settings_of"),
+    "workflows.reproduce.papers": ("reproduce",),
+    "workflows.showing": ("show",),
     "workflows.running": ("demo", "run", "serve_plant"),
     "workflows.training": ("train",),
 }

@@ -115,7 +115,7 @@ def prepared(plant, pilot, ticks, weights, draw, maths, unroll):
             _, _, surplus, _, cost, e1, e2 = look(p, x)
             in_goal = (abs(e1) <= plant.tolerance[0]) & (abs(e2) <= plant.tolerance[1])
             score += jnp.where(in_goal, 0.5 + elapsed * elapsed, 0)
-            score += 0.5 / (1 + 0.05 * cost) + 0.2 / (1 + 4 * abs(surplus))
+            score += 0.5 / (1 + 0.05 * cost) + 0.3 * jnp.maximum(0, 1 - abs(surplus))
             return (x, guess, command, last, caught, score), None
 
         zero = jnp.float32(0)

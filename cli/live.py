@@ -1,6 +1,11 @@
 """What the terminal shows while work goes on. It all goes to standard error."""
 
 import contextlib
+import math
+import os
+import sys
+import threading
+import time
 from collections.abc import Callable, Iterator
 
 from rich.console import Console
@@ -12,7 +17,15 @@ from ..hil.faults import ADVICE
 from ..hil.status import Status
 from .reports import as_json
 
-console = Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
+
+class _Console(Console):
+    def on_broken_pipe(self) -> None:
+        """Nobody reads the progress any more, which is no reason to stop the work."""
+        self.quiet = True
+        os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stderr.fileno())
+
+
+console = _Console(stderr=True, markup=False, highlight=False, soft_wrap=True)
 
 
 @contextlib.contextmanager
@@ -43,23 +56,38 @@ def status_line(real_time: bool) -> Iterator[Callable[[Status], None]]:
     live = Live(
         "starting (the first run compiles)", console=console, auto_refresh=False, transient=True
     )
-    calls = 0
+    newest: list[Status] = []
+    over = threading.Event()
+
+    def draw() -> None:
+        warn, logged = real_time, -math.inf
+        while not over.wait(0.1):
+            if not newest:
+                continue
+            status = newest[0]
+            if warn and status.lockstep:
+                warn = False
+                console.print(
+                    "This machine is too busy to keep real time: carrying on in paced lockstep."
+                )
+            if console.is_terminal:
+                live.update(Text(_line(status), no_wrap=True, overflow="ellipsis"), refresh=True)
+            elif time.monotonic() > logged + 1:
+                logged = time.monotonic()
+                console.print(_line(status))
 
     def show(status: Status) -> None:
-        nonlocal real_time, calls
-        if real_time and status.lockstep:
-            real_time = False
-            console.print(
-                "This machine is too busy to keep real time: carrying on in paced lockstep."
-            )
-        if console.is_terminal:
-            live.update(Text(_line(status), no_wrap=True, overflow="ellipsis"), refresh=True)
-        elif calls % 10 == 0:
-            console.print(_line(status))
-        calls += 1
+        newest[:] = [status]
 
+    # Drawing has its own thread, so that a paused terminal does not hold up the arming lease.
+    drawer = threading.Thread(target=draw, daemon=True)
     with live if console.is_terminal else contextlib.nullcontext():
-        yield show
+        drawer.start()
+        try:
+            yield show
+        finally:
+            over.set()
+            drawer.join()
 
 
 def _line(status: Status) -> str:

@@ -3,16 +3,21 @@
 import os
 import signal
 import sys
+from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, TypeVar
 
 import typer
 from typer import Argument, Option
 
 from .. import __version__
-from ..common.errors import InputError, RigloopError
+from ..common.errors import InputError, Interrupted, RigloopError
+from ..common.system import STOP_SIGNALS
 from . import options
 
+INTERRUPTED = 130
+
+T = TypeVar("T")
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
 
 
@@ -33,6 +38,13 @@ def _settings(assignments: list[str] | None) -> dict[str, Any]:
     return parse_assignments(assignments or ())
 
 
+def _even_if_interrupted(job: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+    try:
+        return job(*arguments, **keywords)
+    except Interrupted as interruption:
+        return interruption.result
+
+
 @app.command()
 def demo(
     headless: Annotated[bool, Option("--headless", help="Show it in the terminal.")] = False,
@@ -46,7 +58,7 @@ def demo(
     from . import live
 
     with live.status_line(real_time=True) as show:
-        status = running.demo(duration, show)
+        status = _even_if_interrupted(running.demo, duration, show)
     raise typer.Exit(live.verdict(status, json))
 
 
@@ -56,11 +68,13 @@ def list_(
     json: options.Json = False,
 ) -> None:
     """List the plants, controllers and recipes, or one's settings."""
-    from ..workflows.listing import catalogue, settings_of
+    from ..workflows.listing import catalogue, described
     from . import reports
 
-    if name:
-        reports.settings(settings_of(name), json)
+    if name and json:
+        reports.as_json(described(name)[0])
+    elif name:
+        reports.settings(*described(name))
     else:
         reports.catalogue(catalogue(), json)
 
@@ -84,7 +98,8 @@ def train(
     from . import live, reports
 
     with live.progress_bar() as show:
-        result = training.train(
+        result = _even_if_interrupted(
+            training.train,
             recipe,
             output or f"{Path(recipe).stem}.npz",
             plant=plant,
@@ -95,7 +110,7 @@ def train(
             on_progress=lambda checkpoint: show(checkpoint.stage, checkpoint.done),
         )
     reports.training(result, json)
-    raise typer.Exit(INTERRUPTED if result.interrupted else 0)
+    raise typer.Exit(INTERRUPTED if result.success_rate is None else 0)
 
 
 @app.command()
@@ -152,7 +167,8 @@ def run(
     from . import live
 
     with live.status_line(real_time=False) as show:
-        status = running.run(
+        status = _even_if_interrupted(
+            running.run,
             controller,
             plant,
             rate=rate,
@@ -185,13 +201,65 @@ def plant_(
     )
 
 
-INTERRUPTED = 130
+@app.command()
+def show(
+    controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Also draw it, as PNG, SVG or PDF.")
+    ] = None,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Say what a controller has learned, such as its fuzzy rules."""
+    from ..workflows import showing
+    from . import reports
+
+    lines = showing.show(controller, plot, force=force)
+    reports.as_json({"lines": lines}) if json else print(*lines, sep="\n")
+
+
+@app.command()
+def reproduce(
+    paper: Annotated[str, Argument(help="swarm, fuzzy or cacrl.")],
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FOLDER", help="Where to write, instead of reproduce-PAPER."
+        ),
+    ] = None,
+    full: Annotated[
+        bool, Option("--full", help="Use the paper's own counts, however long they take.")
+    ] = False,
+    runs: Annotated[
+        int | None, Option(metavar="N", help="Repeat each experiment this many times.")
+    ] = None,
+    seed: options.Seed = 0,
+    threads: options.Threads = None,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Rerun a paper's experiments, and compare."""
+    from ..workflows.reproduce import papers
+    from . import live, reports
+
+    with live.progress_bar() as show:
+        result = papers.reproduce(
+            paper,
+            output,
+            full=full,
+            runs=runs,
+            seed=seed,
+            threads=threads,
+            force=force,
+            on_progress=show,
+        )
+    reports.reproduction(result, json)
 
 
 def main() -> None:
     # rigloop's matrices are tiny, so BLAS threads would only spin on the cores that it needs.
     os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    for stop in (signal.SIGINT, signal.SIGTERM):
+    for stop in STOP_SIGNALS:
         signal.signal(stop, signal.default_int_handler)
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]

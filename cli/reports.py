@@ -9,6 +9,7 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     from ..workflows.evaluation import Evaluation
+    from ..workflows.reproduce.papers import Reproduction
     from ..workflows.training import Training
 
 
@@ -39,12 +40,18 @@ def catalogue(groups: dict[str, dict[str, str]], json: bool) -> None:
     table(["recipe", "shipped controller", ""], recipes)
 
 
-def settings(values: dict[str, Any], json: bool) -> None:
-    if json:
-        return as_json(values)
+def settings(values: dict[str, Any], derived: tuple[str, ...]) -> None:
+    """As a file that can be edited. What follows from other settings stays a comment."""
     for key, value in values.items():
-        text = msgspec.json.encode(value).decode()
-        print(f"# {key} is not set" if value is None else f"{key} = {text}")
+        line = f"{key} = {msgspec.json.encode('null' if value is None else value).decode()}"
+        print(f"# {line}  (derived)" if key in derived else line)
+
+
+def reproduction(result: "Reproduction", json: bool) -> None:
+    if json:
+        return as_json(result)
+    table(list(result.headings), [row.cells() for row in result.rows])
+    print(f"\nThe table and the figures are in {result.folder}")
 
 
 def training(result: "Training", json: bool) -> None:
@@ -52,7 +59,9 @@ def training(result: "Training", json: bool) -> None:
         return as_json({key: value for key, value in vars(result).items() if key != "controller"})
     print(f"Searched {result.steps:,} steps in {result.search_cpu_s:.1f} CPU seconds.")
     if result.success_rate is None:
-        print(f"Interrupted. The best so far is in {result.path}")
+        print(
+            f"Interrupted. The {'best so far' if result.interrupted else 'result'} is in {result.path}"
+        )
         return
     print(f"It succeeds on {result.success_rate:.1%} of plants that it was not trained on.")
     if result.success_rate < 0.9:
@@ -68,15 +77,13 @@ def evaluations(results: "list[Evaluation]", json: bool) -> None:
             result.controller,
             f"{result.episodes:,}",
             f"{result.success_rate:.1%}",
-            f"{result.limit_rate:.1%}",
+            f"{result.fault_rate:.1%}",
             "-" if result.time_to_goal_s is None else f"{result.time_to_goal_s:.2f} s",
             f"{result.effort:.3g}",
         ]
         for result in results
     ]
-    table(
-        ["controller", "episodes", "success", "broke a limit", "time to goal", "RMS command"], rows
-    )
+    table(["controller", "episodes", "success", "faults", "time to goal", "RMS command"], rows)
 
 
 def serving(endpoint: str, json: bool) -> None:

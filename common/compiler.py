@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import os
+import pickle
 import threading
 from collections.abc import Callable
 from pathlib import Path
@@ -38,9 +39,12 @@ def _entry_point(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any
         pass  # Nowhere to write: compile on every start.
     finally:
         numba.config.CACHE_DIR = theirs
-    entry_point: Callable[..., Any] = dispatcher.compile(signature)
     _dispatchers.append(dispatcher)
-    return entry_point
+    try:
+        return dispatcher.compile(signature)
+    except (EOFError, pickle.UnpicklingError):
+        dispatcher.recompile()  # A power cut damaged the cache, and this empties it.
+        return dispatcher.compile(signature)
 
 
 @functools.cache

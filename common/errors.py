@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from difflib import get_close_matches
+from typing import Any
 
 
 class RigloopError(Exception):
@@ -10,6 +11,13 @@ class RigloopError(Exception):
 
 class InputError(RigloopError):
     """The request cannot be met as it was given. The command's exit status is 2."""
+
+
+class Interrupted(KeyboardInterrupt):
+    """Ctrl-C, passed on after the work was wound up. `result` is what it had come to."""
+
+    def __init__(self, result: Any) -> None:
+        self.result = result
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

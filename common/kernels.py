@@ -7,6 +7,7 @@ that may differ between episodes must choose with `where`, `&` and `|`, never wi
 This module does not import numba: commands that compile nothing start without it.
 """
 
+import struct
 from collections.abc import Callable
 from math import tau
 from operator import mul
@@ -108,6 +109,18 @@ def offset(value: Real, origin: Real, wraps: float) -> Real:
     return difference - tau * nearest(difference * (wraps / tau))
 
 
+def unpack(like: T, source: Cells, start: int) -> T:
+    """Nested tuples shaped as `like`, holding the Reals of `source` from `start` on."""
+    values = iter(source[start:])
+
+    def filled(tree: Any) -> Any:
+        if not isinstance(tree, tuple):
+            return next(values)
+        return getattr(tree, "_make", tuple)(map(filled, tree))
+
+    return filled(like)
+
+
 # The rest exists only in compiled code.
 
 
@@ -116,9 +129,9 @@ def cells(array: Array) -> Cells:
     raise TypeError("cells works only in compiled code")
 
 
-def unpack(like: T, source: Cells, start: int) -> T:
-    """Nested tuples shaped as `like`, holding the Reals of `source` from `start` on."""
-    raise TypeError("unpack works only in compiled code")
+def opened(packed: "Packed") -> Any:
+    """The tuples that were packed."""
+    raise TypeError("opened works only in compiled code")
 
 
 def uniform(seed: Real, counter: int) -> Real:
@@ -131,10 +144,9 @@ def normal(seed: Real, counter: int) -> Real:
     raise TypeError("normal works only in compiled code")
 
 
-@kernel
 def store(target: Cells, values: Vector) -> None:
-    for i in range(len(values)):
-        target[i] = values[i]
+    """Write `values` to the first cells of `target`."""
+    raise TypeError("store works only in compiled code")
 
 
 def leaves(tree: Any) -> list[Any]:
@@ -142,6 +154,18 @@ def leaves(tree: Any) -> list[Any]:
     return (
         [leaf for branch in tree for leaf in leaves(branch)] if isinstance(tree, tuple) else [tree]
     )
+
+
+class Packed(bytes):
+    """Nested tuples of numbers as one block, which a call passes far quicker than its pieces."""
+
+    tree: Any
+
+    def __new__(cls, tree: Any) -> "Packed":
+        numbers = leaves(tree)
+        packed = super().__new__(cls, struct.pack(f"{len(numbers)}d", *numbers))
+        packed.tree = tree
+        return packed
 
 
 def floats(values: Any) -> Vector:

@@ -1,5 +1,6 @@
 """Typed settings, changed by name from a TOML file, from `--set` or from Python."""
 
+import os
 import re
 import tomllib
 from collections.abc import Iterable, Mapping
@@ -43,9 +44,11 @@ _PLAIN_WORDS = {
 def checked(name: str, value: Any, kind: Any) -> Any:
     """`value` as the annotated type `kind`. Text that spells a number counts as that number."""
     try:
+        if isinstance(value, str) and value.startswith("["):
+            value = msgspec.json.decode(value)  # A list, as typed after --set.
         plain = msgspec.to_builtins(value, enc_hook=_from_numpy_or_path)
         return msgspec.convert(plain, kind, strict=False)
-    except msgspec.ValidationError as error:
+    except msgspec.DecodeError as error:
         wanted = str(error).partition(", got")[0]
     if not wanted.startswith("Expected "):
         choices = re.findall(r"'[^']*'", str(kind))
@@ -94,8 +97,8 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
     return changes
 
 
-def read_settings(path: PathLike, base_key: str, example: str) -> tuple[str, dict[str, Any]]:
-    """Read a TOML file: the name under `base_key` that it starts from, and its changes."""
+def read_toml(path: PathLike) -> dict[str, Any]:
+    """A plant or recipe file's settings, with their names in lower case."""
     try:
         table = tomllib.loads(read_text(path, megabytes=1))
     except (ValueError, RecursionError) as error:
@@ -105,7 +108,19 @@ def read_settings(path: PathLike, base_key: str, example: str) -> tuple[str, dic
         raise InputError(f"{path}: a setting stands twice, in different letter case")
     if (version := changes.pop("format", FORMAT)) != FORMAT:
         raise InputError(f"{path}: has format {version!r}, but this rigloop reads format {FORMAT}")
+    return changes
+
+
+def read_settings(path: PathLike, base_key: str, example: str) -> tuple[str, dict[str, Any]]:
+    """The name under `base_key` that a file starts from, and its changes."""
+    changes = read_toml(path)
     base = changes.pop(base_key, None)
     if not isinstance(base, str):
         raise InputError(f'{path}: needs a line such as {base_key} = "{example}"')
     return base, changes
+
+
+def beside(path: PathLike, changes: Changes, names: Iterable[str]) -> dict[str, Any]:
+    """`changes` from the file `path`, with the settings `names` pointing to files next to it."""
+    places = {name: os.path.join(os.path.dirname(path), str(changes.get(name))) for name in names}
+    return {**changes} | {name: place for name, place in places.items() if os.path.isfile(place)}

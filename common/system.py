@@ -7,6 +7,7 @@ import contextlib
 import ctypes
 import gc
 import os
+import signal
 import stat
 import sys
 import tempfile
@@ -31,6 +32,14 @@ OWN_GROUP: dict[str, Any] = (
 )
 
 
+# The ways of asking a command to stop. All are treated as Ctrl-C.
+STOP_SIGNALS = [
+    signal.SIGINT,
+    signal.SIGTERM,
+    *([] if sys.platform == "win32" else [signal.SIGHUP]),
+]
+
+
 def let_others_run() -> None:
     if LINUX:
         os.sched_yield()
@@ -52,7 +61,8 @@ def private_folder() -> Path:
         return platformdirs.user_runtime_path("rigloop", ensure_exists=True)
     base = os.environ.get("XDG_RUNTIME_DIR", "")
     folder = Path(
-        base if os.access(base, os.W_OK) else tempfile.gettempdir(), f"rigloop-{os.getuid()}"
+        base if os.path.isdir(base) and os.access(base, os.W_OK) else tempfile.gettempdir(),
+        f"rigloop-{os.getuid()}",
     )
     with contextlib.suppress(FileExistsError):
         folder.mkdir(mode=0o700)

@@ -13,9 +13,29 @@ from numba.core.typing.templates import (
     infer_getattr,
     infer_global,
 )
-from numba.extending import lower_builtin, overload
+from numba.extending import (
+    NativeValue,
+    lower_builtin,
+    models,
+    overload,
+    register_model,
+    typeof_impl,
+    unbox,
+)
 
-from .kernels import LANES, anywhere, cells, each, nearest, total, unpack, where
+from .kernels import (
+    LANES,
+    Packed,
+    anywhere,
+    cells,
+    each,
+    nearest,
+    opened,
+    store,
+    total,
+    unpack,
+    where,
+)
 from .lanes import FLOATS, INLINE, LanesType, lanes
 
 
@@ -84,6 +104,19 @@ def _total(typing: Any, kinds: Any) -> Any:
     return typing.unify_types(*kinds), emit
 
 
+def _read_tree(context: Any, builder: Any, kind: Any, data: Any, stored: Any) -> Any:
+    """Nested tuples of the type `kind`, from consecutive values of the type `stored`."""
+    places = itertools.count()
+
+    def read(kind: Any) -> Any:
+        if isinstance(kind, types.BaseTuple):
+            return context.make_tuple(builder, kind, [read(item) for item in kind])
+        place = builder.gep(data, [context.get_constant(types.intp, next(places))])
+        return context.cast(builder, builder.load(place, align=4), stored, kind)
+
+    return read(kind)
+
+
 @_builtin(unpack)
 def _unpack(typing: Any, like: Any, source: Any, start: Any) -> Any:
     def shaped(kind: Any) -> Any:
@@ -94,16 +127,45 @@ def _unpack(typing: Any, like: Any, source: Any, start: Any) -> Any:
 
     def emit(context: Any, builder: Any, _: Any, array: Any, first: Any) -> Any:
         data = builder.gep(context.make_array(source)(context, builder, array).data, [first])
-        places = itertools.count()
-
-        def read(kind: Any) -> Any:
-            if isinstance(kind, types.BaseTuple):
-                return context.make_tuple(builder, kind, [read(item) for item in kind])
-            return builder.load(builder.gep(data, [first.type(next(places))]), align=4)
-
-        return read(shaped(like))
+        return _read_tree(context, builder, shaped(like), data, source.dtype)
 
     return shaped(like), emit
+
+
+@_builtin(store)
+def _store(typing: Any, target: Any, kinds: Any) -> Any:
+    def emit(context: Any, builder: Any, array: Any, values: Any) -> Any:
+        data = context.make_array(target)(context, builder, array).data
+        for i, kind in enumerate(kinds):
+            value = context.cast(builder, builder.extract_value(values, i), kind, target.dtype)
+            builder.store(value, builder.gep(data, [context.get_constant(types.intp, i)]), align=4)
+        return context.get_dummy_value()
+
+    return types.none, emit
+
+
+class _PackedType(types.Type):
+    def __init__(self, tree: Any) -> None:
+        super().__init__(f"packed {tree}")
+        self.tree = tree
+
+    @property
+    def key(self) -> Any:
+        return self.tree
+
+
+register_model(_PackedType)(models.OpaqueModel)
+typeof_impl.register(Packed)(lambda value, context: _PackedType(typeof_impl(value.tree, context)))
+unbox(_PackedType)(lambda _, value, c: NativeValue(c.pyapi.bytes_as_string(value)))
+
+
+@_builtin(opened)
+def _opened(typing: Any, packed: Any) -> Any:
+    def emit(context: Any, builder: Any, address: Any) -> Any:
+        data = builder.bitcast(address, context.get_value_type(types.CPointer(types.float64)))
+        return _read_tree(context, builder, packed.tree, data, types.float64)
+
+    return packed.tree, emit
 
 
 @_builtin(cells)

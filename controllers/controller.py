@@ -7,14 +7,14 @@ import numpy as np
 
 from ..common.errors import InputError, RigloopError
 from ..common.files import PathLike
-from ..common.kernels import Array, cells, compiled, unpack
+from ..common.kernels import Array, Packed, cells, compiled, opened, unpack
 from ..plants.stages import within
 from .files import ControllerFile, read_controller
-from .method import Pilot, memory_size
+from .method import memory_size
 
 
 def _step(
-    pilot: Pilot,
+    constants: Packed,
     weights: Array,
     memory: Array,
     sample: Array,
@@ -22,8 +22,9 @@ def _step(
     tick: int,
     skipped: int,
 ) -> float:
+    pilot = opened(constants)
     measured, notes = unpack(pilot.estimator.wraps, sample, 0), cells(memory)
-    if not within(measured, -1e300, 1e300):
+    if not within(measured, -1e300, 1e300) or math.isinf(applied):
         return math.nan
     for _ in range(skipped):
         pilot.coast(notes, pilot.expected(notes) if math.isnan(applied) else applied)
@@ -39,11 +40,12 @@ class Controller:
         file.check_runs_on(plant)
         self.file = file
         self.inputs = tuple(signal.name for signal in plant.inputs)
+        self._count = len(self.inputs)
         self.period = 1 / plant.rate
         pilot = file.method.pilot(file.plant, plant.rate)
         memory, self._sample = np.zeros(memory_size(pilot)), np.zeros(len(self.inputs))
         self.estimate = memory[: len(plant.states)]  # of the state at the last measurement
-        self._setup = (pilot, file.weights.copy(), memory, self._sample)
+        self._setup = (Packed(pilot), file.weights.copy(), memory, self._sample)
         self._step = compiled(_step, *self._setup, 0.0, 0, 0)
         self.reset()
 
@@ -54,16 +56,16 @@ class Controller:
     def act(self, measurements: Sequence[float] | Array, applied: float = math.nan) -> float:
         """The next command. Give `applied`, the command that really acted last, if you know it."""
         try:
-            if len(measurements) != len(self.inputs):
+            if len(measurements) != self._count or isinstance(measurements, str):
                 raise ValueError
             command = self.step(measurements, applied, 0)
         except (TypeError, ValueError):
             raise InputError(
-                f"act takes numbers for {self.inputs}, got {measurements!r:.80}"
+                f"act takes numbers for {self.inputs} and `applied`, got {measurements!r:.80}"
             ) from None
         if command != command:
-            if not np.isfinite(self._sample).all():
-                raise InputError(f"act takes finite measurements, got {measurements!r:.80}")
+            if not np.isfinite([*self._sample, 0 if math.isnan(applied) else applied]).all():
+                raise InputError(f"act takes finite numbers, got {measurements!r:.80}, {applied}")
             raise RigloopError("the controller's estimate is no longer finite; call reset()")
         return command
 

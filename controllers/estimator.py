@@ -8,7 +8,6 @@ import numpy as np
 
 from ..common.kernels import Cells, Real, Vector, clip, each, floats, kernel, offset, times
 from ..plants.plant import Plant
-from ..plants.stages import Integrator, integrator
 
 DAMPING = 0.7  # of the observer's error
 
@@ -17,8 +16,8 @@ DAMPING = 0.7  # of the observer's error
 class Estimator(NamedTuple):
     body: Any
     driven: Vector  # force on each input for a unit command
-    one_tick: Integrator
-    across_delay: Integrator
+    one_tick: Any
+    across_delay: Any
     delay: float  # ticks
     wraps: Vector  # of each measurement
     first_guess: tuple[Vector, ...]  # the state from one measurement alone
@@ -30,7 +29,10 @@ class Estimator(NamedTuple):
     def coast(self, x: Vector, applied: Real) -> Vector:
         return self.one_tick.advance(self.body, x, each(mul, self.driven, applied))
 
-    def correct(self, x: Vector, measured: Vector) -> Vector:
+    def update(self, x: Vector, applied: Real, measured: Vector) -> Vector:
+        if len(measured) == len(x):
+            return self.begin(measured)
+        x = self.coast(x, applied)
         surprise = each(offset, measured, x, self.wraps)
         return each(add, x, times(self.gain, surprise))
 
@@ -57,8 +59,8 @@ def design_estimator(plant: Plant, rate: float, bandwidth: float) -> Estimator:
     return Estimator(
         body=plant.body(),
         driven=floats(np.multiply(plant.driven, plant.gain)),
-        one_tick=integrator("midpoint", 1 / rate),
-        across_delay=integrator("midpoint", plant.delay),
+        one_tick=plant.stepper(1 / rate, quick=True),
+        across_delay=plant.stepper(plant.delay, quick=True),
         delay=float(plant.delay * rate),
         wraps=floats([signal.unit == "rad" for signal in plant.inputs]),
         first_guess=floats(first_guess),

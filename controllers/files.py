@@ -15,14 +15,18 @@ from ..common.files import PathLike, is_file_name, read_bytes, write_atomically
 from ..common.kernels import Array
 from ..plants.catalogue import AnyPlant
 from ..plants.plant import Plant, Rate, Signal
-from .method import Method
+from .cmac.greedy import Cmac
+from .fuzzy.rules import Fuzzy
+from .method import Method, Tables
+from .swarm.gaussian_grid import GaussianGrid
 from .swarm.rbf_lqr import RbfLqr
+from .swarm.softmax import SoftmaxRbf
 
 FORMAT = 1
 MAX_MEGABYTES = 512  # packed or unpacked
 SHIPPED = Path(__file__).with_name("shipped")
 
-AnyMethod: TypeAlias = RbfLqr
+AnyMethod: TypeAlias = RbfLqr | SoftmaxRbf | GaussianGrid | Fuzzy | Cmac
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -57,6 +61,7 @@ class ControllerFile:
     rate: float  # Hz, the slowest that it runs at
     weights: Array
     origin: Origin
+    tables: Tables  # what else the method keeps, such as visit counts
 
     def check_runs_on(self, plant: Plant) -> None:
         plant.check_fits(self.plant, self.name)
@@ -71,7 +76,9 @@ class ControllerFile:
         header = _Header(FORMAT, self.plant.inputs, self.plant.command, *parts)
         buffer = io.BytesIO()
         text = np.frombuffer(msgspec.json.encode(header), np.uint8)
-        np.savez_compressed(buffer, header=text, weights=self.weights)
+        np.savez_compressed(
+            buffer, allow_pickle=False, header=text, weights=self.weights, **self.tables
+        )
         return buffer.getvalue()
 
     def save(self, path: Path) -> None:
@@ -81,19 +88,22 @@ class ControllerFile:
     def from_bytes(cls, data: bytes, name: str) -> "ControllerFile":
         try:
             arrays = _unpacked(data)
-            text, weights = arrays["header"].tobytes(), arrays["weights"]
+            text = arrays.pop("header").tobytes()
             if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
                 raise InputError(f"it has format {version}, and this rigloop reads format {FORMAT}")
             header = msgspec.json.decode(text, type=_Header)
-            plant, count = header.plant, header.method.weight_count(header.plant)
+            plant, method = header.plant, header.method
             if (header.inputs, header.output) != (plant.inputs, plant.command):
                 raise InputError("its signals are not those of its plant")
-            if (
-                weights.dtype != float
-                or weights.shape != (count,)
-                or not np.isfinite(weights).all()
-            ):
-                raise InputError(f"it needs {count} finite weights")
+            sizes = {"weights": method.weight_count(plant)} | method.table_sizes(plant)
+            for key, array in arrays.items():
+                if (
+                    array.dtype != float
+                    or array.shape != (sizes[key],)
+                    or not np.isfinite(array).all()
+                ):
+                    raise InputError(f"it needs {sizes[key]} finite {key}")
+            weights = arrays.pop("weights")
         except (InputError, msgspec.MsgspecError) as error:
             raise InputError(f"{name}: not a usable controller file: {error}") from None
         except (
@@ -107,7 +117,7 @@ class ControllerFile:
             MemoryError,
         ):
             raise InputError(f"{name}: damaged, or not a controller file") from None
-        return cls(name, plant, header.method, header.rate, weights, header.origin)
+        return cls(name, plant, method, header.rate, weights, header.origin, arrays)
 
 
 def _unpacked(data: bytes) -> dict[str, Array]:
@@ -126,12 +136,12 @@ def shipped_names() -> list[str]:
 
 def read_controller(name: PathLike | ControllerFile) -> ControllerFile:
     """A shipped controller by its name, or any other by its path."""
-    if isinstance(name, ControllerFile):
-        return name
+    if isinstance(file := getattr(name, "file", name), ControllerFile):  # or a running one's
+        return file
     if str(name) in shipped_names():
-        path: PathLike = SHIPPED / f"{name}.npz"
-    elif is_file_name(name):
-        path = name
+        path = SHIPPED / f"{name}.npz"
+    elif is_file_name(str(name)):
+        path = Path(str(name))
     else:
         raise unknown("controller", str(name), shipped_names())
     return ControllerFile.from_bytes(read_bytes(path, MAX_MEGABYTES), str(name))

@@ -5,8 +5,18 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from ..common.errors import InputError
 from ..common.kernels import Array
 from ..plants.mechanism import Mechanism
+from ..plants.plant import Draw, Plant
+
+
+def mechanism(plant: Plant) -> Mechanism:
+    if not isinstance(plant, Mechanism):
+        raise InputError(
+            f"mismatched signals: this method swings pendulums up, and the plant has {plant.interface()}"
+        )
+    return plant
 
 
 def jacobian(function: Callable[[Any], Any], point: Array, step: float = 1e-6) -> Array:
@@ -44,3 +54,17 @@ def scales(plant: Mechanism) -> Scales:
     )
     pace = np.linalg.eigvals(linearised(plant)[0]).real.max()
     return Scales(float(pace), top, top - bottom, sizes)
+
+
+def knocked_range(plant: Mechanism) -> Array:
+    """How far from rest each state may start: any angle, and well inside every limit."""
+    speeds = 0.3 * scales(plant).states[len(plant.joints) :]
+    return np.minimum([*[np.pi] * len(speeds), *speeds], [state.high / 3 for state in plant.states])
+
+
+def scatter(draw: Draw, reach: Array, share: float, random: np.random.Generator) -> Draw:
+    """Start a share of the episodes anywhere within `reach`, and the last of several at rest."""
+    count = int(share * len(draw.starts))
+    draw.starts[:count] = random.uniform(-reach, reach, (count, len(reach)))
+    draw.starts[1:][-1:] = 0.0
+    return draw

@@ -7,11 +7,12 @@ import numpy as np
 from ..common.errors import InputError
 from ..common.kernels import Array, Real, Vector, dot, each, floats, kernel, offset, times, where
 from ..plants.mechanism import Mechanism
-from ..plants.plant import UNLIMITED
+from ..plants.plant import UNLIMITED, Plant
 from ..plants.stages import within
-from .linear import jacobian, linearised, scales
+from .linear import jacobian, linearised, mechanism, scales
+from .method import Method
 
-ERROR_WEIGHT = 0.05  # of a state error of one scale, beside 1 for the full command
+ERROR_WEIGHT = 0.02  # of a state error of one scale, beside 1 for the full command
 
 
 @kernel
@@ -29,6 +30,17 @@ class Catch(NamedTuple):
         modes = times(self.root, straight)
         cost = where(within(each(abs, error), 0.0, self.reach), dot(modes, modes), UNLIMITED)
         return -dot(self.gain, straight), cost
+
+
+class Balancing(Method, frozen=True, kw_only=True):
+    """A method that ends in the catch, whose needs set its rate and its observer."""
+
+    def rate(self, plant: Plant) -> float:
+        """About 14 samples while a fall grows e-fold, and a divisor of the plant's rate."""
+        return plant.rate / max(1, round(plant.rate / (14 * scales(mechanism(plant)).pace)))
+
+    def bandwidth(self, plant: Plant) -> float:
+        return 9.3 * scales(mechanism(plant)).pace
 
 
 def design_catch(plant: Mechanism, rate: float) -> Catch:

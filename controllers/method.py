@@ -8,19 +8,26 @@ where x is the estimated state, and notes are what it remembers from tick to tic
 """
 
 import math
+from collections.abc import Mapping
 from typing import Any, NamedTuple
 
-from ..common.kernels import Cells, Real, Vector, clip, kernel, store, unpack
+from ..common.errors import InputError
+from ..common.kernels import Array, Cells, Real, Vector, clip, kernel, store, unpack
 from ..common.settings import Settings
 from ..plants.plant import Plant
 from ..plants.stages import delayed, remember
 from .estimator import Estimator, design_estimator
 
 
+@kernel
 class Now(NamedTuple):
     tick: int
-    time: float  # s
+    period: float  # s
     seed: Real
+
+    def turn(self, interval: float) -> float:
+        """Counts intervals from 1. A law that decides once in each holds its choice in between."""
+        return 1.0 + int(self.tick * self.period / interval + 1e-6)
 
 
 @kernel
@@ -47,37 +54,46 @@ class Pilot(NamedTuple):
         history = self.history(memory)
         remember(history, history[0])
 
-    def act(
-        self, weights: Cells, memory: Cells, measured: Vector, applied: Real, tick: int, seed: Real
-    ) -> Real:
-        estimator, history = self.estimator, self.history(memory)
+    def notes(self, memory: Cells) -> Vector:
+        return unpack(self.law.blank, memory, len(self.state))
+
+    def estimate(self, memory: Cells, measured: Vector, applied: Real, tick: int) -> Vector:
+        """Take in a measurement, and return the state at which the next command will act."""
+        history = self.history(memory)
         if tick == 0:
-            x = estimator.begin(measured)
-            store(memory[len(x) :], self.law.blank)
+            store(memory, self.estimator.begin(measured))
+            store(memory[len(self.state) :], self.law.blank)
             for age in range(len(history)):
                 history[age] = 0.0
         else:
-            x = estimator.correct(estimator.coast(unpack(self.state, memory, 0), applied), measured)
-        notes = unpack(self.law.blank, memory, len(x))
-        now = Now(tick, tick * self.period, seed)
-        wish, notes = self.law.decide(
-            estimator.body, weights, notes, estimator.predict(x, history), now
-        )
+            store(memory, self.estimator.update(unpack(self.state, memory, 0), applied, measured))
+        return self.estimator.predict(unpack(self.state, memory, 0), history)
+
+    def decide(self, weights: Cells, memory: Cells, x: Vector, tick: int, seed: Real) -> Real:
+        now = Now(tick, self.period, seed)
+        wish, notes = self.law.decide(self.estimator.body, weights, self.notes(memory), x, now)
         command = clip(wish, self.low, self.high)
-        store(memory, x + notes)
-        remember(history, command)
+        store(memory[len(x) :], notes)
+        remember(self.history(memory), command)
         return command
+
+    def act(
+        self, weights: Cells, memory: Cells, measured: Vector, applied: Real, tick: int, seed: Real
+    ) -> Real:
+        return self.decide(
+            weights, memory, self.estimate(memory, measured, applied, tick), tick, seed
+        )
 
 
 def memory_size(pilot: Pilot) -> int:
     return len(pilot.state) + len(pilot.law.blank) + math.ceil(pilot.estimator.delay) + 1
 
 
+Tables = Mapping[str, Array]
+
+
 class Method(Settings, frozen=True, kw_only=True, tag_field="method"):
     """A method's settings. With a plant and weights, they make a controller."""
-
-    def check_suits(self, plant: Plant) -> None:
-        """Raise InputError for a plant that this method cannot control."""
 
     def rate(self, plant: Plant) -> float:
         """The rate that it is trained at, and the slowest that it runs at."""
@@ -89,6 +105,18 @@ class Method(Settings, frozen=True, kw_only=True, tag_field="method"):
 
     def weight_count(self, plant: Plant) -> int:
         raise NotImplementedError
+
+    def table_sizes(self, plant: Plant) -> dict[str, int]:
+        """The length of each further array that its file may keep, such as a learner's state."""
+        return {}
+
+    def describe(self, plant: Plant, weights: Array, tables: Tables) -> list[str]:
+        """Lines that tell a reader what was learned."""
+        return [f"{len(weights):,} weights, from {weights.min():.3g} to {weights.max():.3g}"]
+
+    def draw(self, figure: Any, plant: Plant, weights: Array, tables: Tables) -> None:
+        """Plot what was learned on a matplotlib figure."""
+        raise InputError(f"there is no plot of the method {self.__struct_config__.tag}")
 
     def law(self, plant: Plant) -> Any:
         raise NotImplementedError

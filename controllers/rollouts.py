@@ -57,22 +57,32 @@ class Rollouts:
     """Scores weights on episodes. The result does not depend on the number of threads."""
 
     def __init__(
-        self, plant: Plant, pilot: Pilot, objective: Any, seconds: float, threads: int, rule: str
+        self,
+        plant: Plant,
+        pilot: Pilot,
+        objective: Any,
+        seconds: float,
+        threads: int,
+        quick: bool = True,
     ) -> None:
         self.steps = 0  # closed-loop steps simulated so far
         self._rate = 1 / pilot.period
-        self._setup = plant.stages(self._rate, rule), pilot, objective
+        self._setup = plant.stages(self._rate, quick), pilot, objective
         self._ticks = max(1, round(seconds * self._rate))
         self._threads = threads
         self._pool = ThreadPoolExecutor(max(1, threads - 1))
         self._kernel: Any = None
 
-    def __call__(self, weights: Array, draw: Draw) -> Array:
-        """The summed reward of each row of `weights` (first index) in each episode (second)."""
+    def __call__(self, weights: Array, draw: Draw, shared: bool = True) -> Array:
+        """The summed reward of each row of `weights` (first index) in each episode (second).
+
+        Every row meets every episode if they are `shared`. Otherwise they are dealt out in order.
+        """
         rows, queue_length = draw.rows(self._rate, whole_ticks=False)
-        pairs = len(weights) * len(rows)
-        candidate, episode = np.divmod(np.arange(-(-pairs // LANES) * LANES) % pairs, len(rows))
-        episodes, policies = _blocks(rows, episode), _blocks(weights, candidate)
+        each = len(rows) if shared else len(rows) // len(weights)
+        pairs = len(weights) * each
+        lane = np.arange(-(-pairs // LANES) * LANES) % pairs  # Spare lanes repeat the first pairs.
+        episodes, policies = _blocks(rows, lane % len(rows)), _blocks(weights, lane // each)
         scores, lengths = lane_zeros(2, len(episodes))
 
         def work(part: slice) -> None:
@@ -95,7 +105,7 @@ class Rollouts:
         for future in elsewhere:
             future.result()
         self.steps += int(lengths.ravel()[:pairs].sum(dtype=float))
-        return scores.ravel()[:pairs].reshape(len(weights), len(rows)).astype(float)
+        return scores.ravel()[:pairs].reshape(len(weights), each).astype(float)
 
 
 def _blocks(table: Array, chosen: Array) -> Array:

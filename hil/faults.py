@@ -15,7 +15,7 @@ class Fault(StrEnum):
 
 
 ADVICE: dict[str, str] = {
-    Fault.NOT_FINITE: "a measurement or a command was NaN or infinite; check the plant's settings",
+    Fault.NOT_FINITE: "a value ran off to infinity or NaN; a stiff plant needs more substeps",
     Fault.BAD_SAMPLE: "a sample did not hold one value for each of the plant's signals",
     Fault.LIMIT_EXCEEDED: "the plant went past one of its limits; train a controller on this plant",
     Fault.STALE_SAMPLE: "the plant's samples stopped coming; check that its server still runs",

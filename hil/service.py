@@ -2,7 +2,7 @@
 
 import struct
 import zlib
-from math import nan
+from math import inf, nan
 from time import perf_counter
 
 from ..common import system
@@ -13,7 +13,7 @@ from ..controllers.files import ControllerFile
 from ..plants.plant import UNLIMITED, Rate
 from . import link, sockets
 from .faults import Fault
-from .guard import Guard, State
+from .guard import STOP_SECONDS, Guard, State
 from .link import Command, Sample, Speed, Start, Stop
 from .remote_plant import WAIT_MS, RemotePlant
 from .status import RawStatus, Status
@@ -71,7 +71,7 @@ class Service:
         self._sample = Sample(-1, (), 0.0)
         self._latency, self._period_error = Stopwatch(), Stopwatch()
         self._checksum = 0
-        self._stop_asked = False
+        self._stop_by = inf
         self._owner_silent = 0.0
 
     def run(self) -> RawStatus:
@@ -79,11 +79,7 @@ class Service:
         guard, silent, chores_done = self._guard, 0.0, perf_counter()
         with system.ticking(real_time=not self._start.lockstep):
             self._link.send(self._start)
-            while not (
-                self._sample.last
-                or guard.fault
-                or (self._stop_asked and guard.state is State.DISARMED)
-            ):
+            while not (self._sample.last or guard.fault or self._stopped()):
                 if sample := self._link.newest_sample():
                     self._tick(sample)
                     silent = 0.0
@@ -113,6 +109,11 @@ class Service:
         self._latency.add(sample.latency_ns)
         self._period_error.add(sample.period_error_ns)
 
+    def _stopped(self) -> bool:
+        """A plant that ticks too slowly to ramp down in time is cut."""
+        asked = self._stop_by < inf
+        return asked and (self._guard.state is State.DISARMED or perf_counter() > self._stop_by)
+
     def _sample_patience(self) -> float:
         period = 1 / (self._start.rate * (self._start.speed or 1))
         forgiving = self._start.lockstep or self._start.fall_back
@@ -125,7 +126,7 @@ class Service:
             owner, *request = self._requests.recv_multipart()
             self._owner_silent = 0.0
             if request == [b"stop"]:
-                self._stop_asked = True
+                self._stop_by = min(self._stop_by, perf_counter() + 2 * STOP_SECONDS)
                 self._guard.stop()
             self._requests.send_multipart([owner, link.encode(self._status())])
         elif self._owner_silent > LEASE_SECONDS and self._guard.state is not State.DISARMED:
@@ -137,9 +138,10 @@ class Service:
             self._guard.passed(0.0)
         if not self._sample.last:
             self._link.send(Stop())
-            for _ in range(5):  # The plant's last sample confirms that the output is cut.
-                if (sample := self._link.newest_sample()) and sample.last:
-                    break
+            # The plant's last sample confirms that the output is cut.
+            replies = (self._link.newest_sample() for _ in range(15))
+            if not any(sample and sample.last for sample in replies):
+                self._guard.trip(Fault.STALE_SAMPLE)
 
     def _status(self) -> RawStatus:
         plant, sample, guard = self._plant, self._sample, self._guard

@@ -1,7 +1,6 @@
 """The clock that paces a plant's samples, and the statistics of how well it was kept."""
 
 import math
-import time
 from time import perf_counter_ns
 
 import msgspec
@@ -17,11 +16,14 @@ class Pacer:
         self.period_ns = round(1e9 / rate)
         self.deadline_ns = perf_counter_ns() + self.period_ns
 
+    @property
+    def wake_ns(self) -> int:
+        """Until then, the caller may sleep."""
+        return self.deadline_ns - SPIN_NS
+
     def wait(self) -> int:
-        """Wait for the next deadline, and return how many had already passed unused."""
+        """Spin until the next deadline, and return how many had already passed unused."""
         deadline = self.deadline_ns
-        if (sleep := deadline - perf_counter_ns() - SPIN_NS) > 0:
-            time.sleep(sleep / 1e9)
         while (now := perf_counter_ns()) < deadline:
             let_others_run()
         skipped = (now - deadline) // self.period_ns

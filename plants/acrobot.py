@@ -1,12 +1,12 @@
 """The acrobot: two links in a chain, with a motor at the elbow and none at the shoulder."""
 
 from math import cos, pi, radians, sin
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from ..common.kernels import Real, Vector, clip, kernel
-from ..common.settings import NonNegative, Positive
-from .mechanism import Mechanism, Size, friction
-from .plant import Plant, Signal
+from ..common.kernels import Real, Truth, Vector, clip, kernel
+from ..common.settings import NonNegative, Number, Positive
+from .mechanism import IDEAL, Mechanism, Size, friction, rod, usual_friction
+from .plant import UNLIMITED, Plant, Signal
 
 
 @kernel
@@ -23,6 +23,7 @@ class Links(NamedTuple):
     weight2: Real  # N·m, g m2 lc2
     viscous: Vector  # N·m·s/rad
     coulomb: Vector  # N·m
+    speed_caps: Vector  # rad/s
 
     def inertia(self, q2: Real) -> Vector:
         m12 = self.inertia2 + self.coupling * cos(q2)
@@ -41,7 +42,8 @@ class Links(NamedTuple):
         return v1, v2, (m22 * net1 - m12 * net2) * inverse, (m11 * net2 - m12 * net1) * inverse
 
     def confined(self, x: Vector) -> Vector:
-        return x
+        cap1, cap2 = self.speed_caps
+        return x[0], x[1], clip(x[2], -cap1, cap1), clip(x[3], -cap2, cap2)
 
     def energy(self, x: Vector) -> Real:
         q1, q2, v1, v2 = x
@@ -61,6 +63,16 @@ class Links(NamedTuple):
         return torque, error[1], torque_rate, m11 * v1 + m12 * v2
 
 
+@kernel
+class TipAbove(NamedTuple):
+    l1: float
+    l2: float
+    height: float
+
+    def met(self, body: Links, x: Vector) -> Truth:
+        return -self.l1 * cos(x[0]) - self.l2 * cos(x[0] + x[1]) > self.height
+
+
 class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
     m1: Size = 1.0  # kg
     m2: Size = 1.0
@@ -77,10 +89,14 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
     torque_limit: Positive = 5.0  # N·m
     q1_limit: Positive | None = None  # rad, either way
     q2_limit: Positive | None = None
+    v1_cap: Positive = UNLIMITED  # rad/s, at which the speed saturates, without a fault
+    v2_cap: Positive = UNLIMITED
+    q2_goal: Number = 0.0  # rad
+    q2_tolerance: Positive = radians(20)
+    goal_height: Number | None = None  # m; if set, the goal is the tip this far above the shoulder
 
     driven = (0.0, 1.0)
     upright = (pi, 0.0, 0.0, 0.0)
-    tolerance = (radians(10), radians(20))
     masses = (("m1", "i1"), ("m2", "i2"))
 
     @property
@@ -89,11 +105,20 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
 
     @property
     def command(self) -> Signal:
-        return Signal.limited("tau2", "N·m", self.torque_limit)
+        return Signal.limited("tau2", "N·m", self.torque_limit, self.command_step)
 
     @property
     def length(self) -> float:
         return (self.l1 + self.l2) / 2
+
+    @property
+    def tolerance(self) -> Vector:
+        return self.q1_tolerance, self.q2_tolerance
+
+    def goal(self) -> Any:
+        if self.goal_height is not None:
+            return TipAbove(self.l1, self.l2, self.goal_height)
+        return super().goal()._replace(centre=(pi, self.q2_goal, 0.0, 0.0))
 
     def body(self) -> Links:
         return Links(
@@ -104,27 +129,72 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
             weight2=self.gravity * self.m2 * self.lc2,
             viscous=(self.viscous1, self.viscous2),
             coulomb=(self.coulomb1, self.coulomb2),
+            speed_caps=(self.v1_cap, self.v2_cap),
         )
 
     def typical_friction(self) -> dict[str, float]:
-        links = self.body()
-        load = (links.weight1 + links.weight2) / (2 * 9.81)  # 1 for rods of 1 kg and 1 m
-        viscous, coulomb = 0.025 * load, 0.01 * load
-        return {"viscous1": viscous, "viscous2": viscous, "coulomb1": coulomb, "coulomb2": coulomb}
+        torque = self.body().weight1 + self.body().weight2
+        return usual_friction("1", torque) | usual_friction("2", torque)
 
     def derived(self) -> dict[str, float]:
         links, usual = self.body(), super().derived()
         # The second link does the lifting, so a light one needs more swings than an equal one.
         swings = clip((links.weight1 + links.weight2) / (4 * links.weight2), 1.0, 2.5)
-        return usual | {
-            "duration": usual["duration"] * swings,
-            "lc1": self.l1 / 2,
-            "lc2": self.l2 / 2,
-            "i1": self.m1 * self.l1**2 / 12,
-            "i2": self.m2 * self.l2**2 / 12,
-        }
+        rods = rod("1", self.m1, self.l1) | rod("2", self.m2, self.l2)
+        return usual | rods | {"duration": usual["duration"] * swings}
 
+
+_IDEAL = IDEAL | dict.fromkeys(("viscous1", "viscous2", "coulomb1", "coulomb2"), 0)
+_EPISODIC = _IDEAL | {"rate": 5, "hold": 0, "v1_cap": 4 * pi, "v2_cap": 9 * pi}
 
 PRESETS: dict[str, tuple[str, Plant]] = {
     "acrobot": ("two rods of 1 kg and 1 m, with 5 N·m at the elbow", Acrobot.preset()),
+    "acrobot-gym": (
+        "Gymnasium's Acrobot-v1",
+        Acrobot.preset(
+            **_EPISODIC,
+            i1=1,
+            i2=1,
+            torque_limit=1,
+            command_step=1,
+            start_speed=0.1,
+            goal_height=1,
+            duration=100,
+        ),
+    ),
+    "paper-acrobot": (
+        "the swarm paper's acrobot",
+        Acrobot.preset(
+            **_IDEAL,
+            rate=100,
+            duration=20,
+            hold=5,
+            integrator="euler",
+            torque_limit=1e4,
+            v1_cap=9 * pi,
+            v2_cap=4 * pi,
+            start_spread=0,
+            q1_tolerance=pi / 4,
+            q2_tolerance=pi / 4,
+            speed_tolerance=pi / 2,
+        ),
+    ),
+    "paper-cacrl-acrobot": (
+        "the CACRL paper's acrobot, with point masses",
+        Acrobot.preset(
+            **_EPISODIC,
+            lc1=1,
+            lc2=1,
+            i1=0,
+            i2=0,
+            substeps=4,
+            torque_limit=2,
+            command_step=2,
+            start_spread=0,
+            q1_tolerance=radians(85),
+            q2_goal=radians(105),
+            q2_tolerance=radians(75),
+            duration=2000,
+        ),
+    ),
 }

@@ -10,7 +10,7 @@ Besides `rates` and `confined`, the body has
 """
 
 import math
-from typing import Annotated, ClassVar
+from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
 from msgspec import Meta
@@ -18,7 +18,7 @@ from msgspec import Meta
 from ..common.kernels import Array, Real, Vector, clip, floats, kernel
 from ..common.settings import NonNegative, Number, Positive
 from .plant import UNLIMITED, Plant, Signal
-from .stages import Near
+from .stages import Integrator, Near, integrator
 
 SLIP_SPEED = 0.02  # rad/s or m/s, below which dry friction fades to zero
 
@@ -30,23 +30,45 @@ def friction(viscous: Real, coulomb: Real, speed: Real) -> Real:
     return viscous * speed + coulomb * clip(speed * (1 / SLIP_SPEED), -1.0, 1.0)
 
 
+def rod(number: str, mass: float, length: float) -> dict[str, float]:
+    """The settings that make a link a uniform rod."""
+    return {f"lc{number}": length / 2, f"i{number}": mass * length**2 / 12}
+
+
+def usual_friction(number: str, torque: float) -> dict[str, float]:
+    """The friction of a joint, in a mechanism that takes `torque` to hold level."""
+    load = torque / (2 * 9.81)  # 1 for two rods of 1 kg and 1 m
+    return {f"viscous{number}": 0.025 * load, f"coulomb{number}": 0.01 * load}
+
+
 class Mechanism(Plant, frozen=True, kw_only=True):
+    integrator: Literal["rk4", "midpoint", "euler"] = "rk4"
+    substeps: Annotated[int, Meta(ge=1, le=1000)] = 1
+    command_step: NonNegative = 0.0  # between the commands that the motor can give; 0 for any
     gravity: Annotated[float, Meta(ge=0.01, le=1000)] = 9.81  # m/s²
     encoder_counts: Annotated[int, Meta(ge=0, le=2**32)] = 8192  # in one turn; 0 for exact angles
     noise: NonNegative = 0.0  # standard deviation of each measured position
     measures_speed: bool = False
     speed_noise: NonNegative = 0.0
     speed_limit: Positive | None = None  # rad/s, of each rotary joint
-    start_spread: NonNegative = 0.1  # rad, either way from hanging
+    starts_upright: bool = False
+    start_spread: NonNegative = 0.1  # rad, either way
+    start_speed: NonNegative = 0.0  # rad/s, either way
+    q1_tolerance: Positive = math.radians(10)  # of the goal, around upright
+    speed_tolerance: Positive = UNLIMITED
     push: Number = 0.0  # a force on the first rotary joint, for a tenth of `time_unit`
-    push_at: Annotated[float, Meta(ge=0, le=1000)] = 10.0  # s
+    push_at: NonNegative = 10.0  # s
 
     upright: ClassVar[Vector]
-    tolerance: ClassVar[Vector]  # of each joint's position, around upright
     masses: ClassVar[tuple[tuple[str, ...], ...]]  # settings that vary together with each mass
 
     @property
     def joints(self) -> tuple[Signal, ...]:
+        raise NotImplementedError
+
+    @property
+    def tolerance(self) -> Vector:
+        """Of the goal, in each joint's position."""
         raise NotImplementedError
 
     @property
@@ -84,29 +106,32 @@ class Mechanism(Plant, frozen=True, kw_only=True):
     def rotary(self) -> Array:
         return np.array([joint.unit == "rad" for joint in self.joints])
 
-    def goal(self) -> Near:
-        any_speed = (UNLIMITED,) * len(self.joints)
+    def goal(self) -> Any:
+        speeds = (self.speed_tolerance,) * len(self.joints)
         wraps = floats([state.wraps for state in self.states])
-        return Near(self.upright, self.tolerance + any_speed, wraps)
+        return Near(self.upright, self.tolerance + speeds, wraps)
 
-    def start(self, random: np.random.Generator, count: int) -> Array:
-        spread = self.start_spread * np.where(self.rotary, 1, self.length)
-        positions = random.uniform(-spread, spread, (count, len(spread)))
-        return np.hstack([positions, np.zeros_like(positions)])
+    def stepper(self, seconds: float, quick: bool) -> Integrator:
+        rule = "midpoint" if quick and self.integrator == "rk4" else self.integrator
+        return integrator(rule, seconds, self.substeps)
 
     @property
     def outside_period(self) -> float:
         return self.time_unit / 10
 
-    def outside(self, random: np.random.Generator, count: int) -> Array:
-        row = round(self.push_at / self.outside_period)
+    def scenes(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
+        lengths = np.where(self.rotary, 1, self.length)
+        spread = np.outer([self.start_spread, self.start_speed], lengths).ravel()
+        start = random.uniform(-spread, spread, (count, len(spread)))
+        row = min(round(self.push_at / self.outside_period), 1_000_000)
         forces = np.zeros((count, row + 2 if self.push else 1, len(self.driven)))
         forces[:, row : row + 1, self.rotary.argmax()] = self.push
-        return forces
+        return start + np.multiply(self.starts_upright, self.upright), forces
 
     def derived(self) -> dict[str, float]:
         unit = self.time_unit
-        times = {"delay": 0.01 * unit, "duration": 20 * unit, "hold": 5 * unit}
+        times = {"delay": 0.01 * unit, "duration": 20 * unit, "push_at": self.duration / 2}
+        times["hold"] = min(5 * unit, self.duration / 4)
         return times | self.typical_friction()
 
     def varied(self, random: np.random.Generator, count: int) -> dict[str, Array]:
@@ -122,3 +147,7 @@ class Mechanism(Plant, frozen=True, kw_only=True):
                 0, 2 * spread, count
             )
         return values
+
+
+# What the papers' and Gymnasium's set-ups have in common.
+IDEAL = {"delay": 0, "encoder_counts": 0, "measures_speed": True, "variation": 0, "gravity": 9.8}

@@ -1,6 +1,6 @@
 """What every plant declares, and the settings that all of them have."""
 
-from typing import Annotated, Any, ClassVar, Literal, NamedTuple, Self
+from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, structs
@@ -8,7 +8,7 @@ from msgspec import Meta, structs
 from ..common.errors import InputError
 from ..common.kernels import Array, Vector, floats, leaves
 from ..common.settings import Changes, NonNegative, Positive, Settings, changed
-from .stages import SENSOR_DRAWS, Episode, Sensor, Stages, integrator
+from .stages import SENSOR_DRAWS, Episode, Integrator, Map, Sensor, Stages
 
 MAX_RATE = 20_000  # Hz
 UNLIMITED = 1e9  # Past this, a state has diverged.
@@ -23,7 +23,7 @@ class Signal(NamedTuple):
     unit: str
     low: float = -UNLIMITED  # Leaving this range is a fault.
     high: float = UNLIMITED
-    step: float = 0.0  # of its sensor
+    step: float = 0.0  # between the values that it can take; 0 if it is continuous
     noise: float = 0.0
 
     @classmethod
@@ -43,8 +43,6 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     delay: Delay = 0.0  # s, from a sample to the moment that its command acts
     gain: Positive = 1.0  # force delivered, over force commanded
     drive_noise: NonNegative = 0.0  # half-width of uniform noise on that force
-    integrator: Literal["rk4", "midpoint", "euler"] = "rk4"
-    substeps: Annotated[int, Meta(ge=1, le=1000)] = 1
     duration: Duration = 20.0  # s, of one episode
     hold: NonNegative = (
         5.0  # s that success needs in the goal; with 0, reaching it ends the episode
@@ -53,7 +51,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     automatic: tuple[str, ...] = ()  # the settings that follow `derived` until they are set
 
     driven: ClassVar[Vector]
-    safe_output: ClassVar[float] = 0.0
+    file_settings: ClassVar[tuple[str, ...]] = ()  # those that may name a file
 
     @property
     def states(self) -> tuple[Signal, ...]:
@@ -68,6 +66,14 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     def command(self) -> Signal:
         raise NotImplementedError
 
+    @property
+    def safe_output(self) -> float:
+        return 0.0
+
+    def stepper(self, seconds: float, quick: bool) -> Integrator | Map:
+        """What advances the body. A `quick` one may trade accuracy for speed."""
+        return Map(seconds)
+
     def body(self) -> Any:
         """The dynamics. Settings may be arrays here, with one value for each episode."""
         raise NotImplementedError
@@ -76,17 +82,16 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
         """A kernel NamedTuple with the method `met(body, x)`."""
         raise NotImplementedError
 
-    def start(self, random: np.random.Generator, count: int) -> Array:
-        """Starting states, one row for each episode."""
-        raise NotImplementedError
+    def scenes(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
+        """Each episode's starting state, and its inputs from outside by row and input.
 
-    def outside(self, random: np.random.Generator, count: int) -> Array:
-        """Inputs from outside, indexed by episode, row and input. The last row stays in force."""
-        return np.zeros((count, 1, len(self.driven)))
+        The last row stays in force.
+        """
+        raise NotImplementedError
 
     @property
     def outside_period(self) -> float:
-        """Seconds for each row of `outside`."""
+        """Seconds for each row of the inputs from outside."""
         return 1.0
 
     def derived(self) -> dict[str, float]:
@@ -96,6 +101,10 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
         """Settings for `count` plants like this one."""
         return {}
 
+    def with_files_read(self, changed_names: set[str]) -> Self:
+        """A copy that holds the contents of any file that a changed setting names."""
+        return self
+
     @classmethod
     def preset(cls, **changes: Any) -> Self:
         return cls(automatic=tuple(cls().derived())).adjusted(changes)
@@ -103,7 +112,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     def adjusted(self, changes: Changes) -> Self:
         """A copy with `changes`, in which what was never set follows the new values."""
         given = {key.lower() for key in changes}
-        plant = changed(self, changes)
+        plant = changed(self, changes).with_files_read(given)
         automatic = tuple(name for name in plant.automatic if name not in given)
         for _ in range(2):  # Derived settings may build on each other.
             derived = plant.derived()
@@ -121,15 +130,16 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
         share = min(1.0, ticks / self.ticks(self.duration))
         return streak >= self.ticks(min(self.hold, self.duration) * share)
 
-    def stages(self, rate: float | None = None, rule: str | None = None) -> Stages:
+    def stages(self, rate: float | None = None, quick: bool = False) -> Stages:
         period = 1 / (rate or self.rate)
         sensors = enumerate(self.inputs)
         return Stages(
             low=float(self.command.low),
             high=float(self.command.high),
+            command_step=float(self.command.step),
             drive_noise=float(self.drive_noise),
             driven=self.driven,
-            integrator=integrator(rule or self.integrator, period, self.substeps),
+            integrator=self.stepper(period, quick),
             sensors=tuple(
                 Sensor(float(s.step), float(s.noise), SENSOR_DRAWS + 3 * i) for i, s in sensors
             ),
@@ -143,11 +153,11 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     def draw(self, random: np.random.Generator, count: int, vary: bool = True) -> "Draw":
         """`count` episodes: each its own start and noise and, if `vary`, its own plant."""
         plants = structs.replace(self, **self.varied(random, count)) if vary else self
-        start, seeds = self.start(random, count), random.integers(2**24, size=count)
+        (start, outside), seeds = self.scenes(random, count), random.integers(2**24, size=count)
         body = tuple(leaves(plants.body()))
         columns = np.broadcast_arrays(*body, plants.gain, plants.delay, *start.T, seeds)
         like = Episode(self.body(), 0.0, 0.0, floats(start[0]), 0.0)
-        return Draw(like, np.stack(columns, axis=1, dtype=float), self.outside(random, count))
+        return Draw(like, np.stack(columns, axis=1, dtype=float), outside)
 
     def check_fits(self, controller_plant: "Plant", name: str) -> None:
         """Refuse a controller that was made for other signals."""

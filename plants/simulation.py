@@ -4,15 +4,15 @@ from typing import Any
 
 import numpy as np
 
-from ..common.kernels import Array, Vector, cells, compiled, store, unpack
-from .plant import Plant
-from .stages import Episode, Stages
+from ..common.files import PathLike
+from ..common.kernels import Array, Packed, Vector, cells, compiled, opened, store, unpack
+from ..common.settings import Seed, checked
+from .catalogue import load_plant
+from .plant import UNLIMITED, Plant
 
 
 def _step(
-    stages: Stages,
-    like: Episode,
-    row: Array,
+    constants: Packed,
     outside: Array,
     queue: Array,
     state: Array,
@@ -20,7 +20,8 @@ def _step(
     tick: int,
 ) -> tuple[Vector, float, bool, bool]:
     """Apply the command of `tick`, and take the next sample. A tick of -1 only takes the first."""
-    episode, x, applied = unpack(like, row, 0), unpack(like.start, state, 0), command
+    stages, episode = opened(constants)
+    x, applied = unpack(episode.start, state, 0), command
     if tick >= 0:
         x, applied = stages.advance(episode, cells(outside), cells(queue), x, command, tick)
         store(state, x)
@@ -35,7 +36,8 @@ class Simulation:
     applied: float  # the command that acted during the last tick
     in_limits: bool
 
-    def __init__(self, plant: Plant, seed: int) -> None:
+    def __init__(self, plant: PathLike | Plant, seed: int = 0) -> None:
+        plant, seed = load_plant(plant), checked("seed", seed, Seed)
         draw = plant.draw(np.random.default_rng(seed), 1, vary=False)
         (row,), queue_length = draw.rows(plant.rate, whole_ticks=True)
         self.plant = plant
@@ -44,10 +46,11 @@ class Simulation:
         self.streak = 0  # ticks in the goal, up to now and without a break
         self._queue = np.zeros(queue_length)
         outside = row[draw.table.shape[1] :]
+        episode = draw.like._replace(
+            gain=plant.gain, delay=queue_length - 1.0, seed=draw.table[0, -1]
+        )
         self._setup: tuple[Any, ...] = (
-            plant.stages(),
-            draw.like,
-            row,
+            Packed((plant.stages(), episode)),
             outside,
             self._queue,
             self.state,
@@ -62,6 +65,10 @@ class Simulation:
         )
         self.streak = self.streak + 1 if in_goal else 0
         self.tick += 1
+
+    @property
+    def diverged(self) -> bool:
+        return not (abs(self.state) <= UNLIMITED).all()
 
     def cut(self) -> None:
         """Go to the safe output at once, dropping the commands that are still on their way."""

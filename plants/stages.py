@@ -4,6 +4,8 @@ A plant's *body* is a NamedTuple of its physical constants, with the methods
 
     rates(x, forces)   the derivative of the state x, given one force for each input
     confined(x)        x after any hard stop or saturation has acted
+
+or, where the plant is defined as a discrete map, only `stepped(x, forces, seconds)`.
 """
 
 from typing import Any, NamedTuple
@@ -54,6 +56,16 @@ class Integrator(NamedTuple):
                 x = each(add_scaled, x, self.weights[stage] * self.step, slope)
         confined: Vector = body.confined(x)
         return confined
+
+
+@kernel
+class Map(NamedTuple):
+    """Stands in for the integrator, for a body that takes its own steps."""
+
+    step: float  # s
+
+    def advance(self, body: Any, x: Vector, forces: Vector) -> Vector:
+        return body.stepped(x, forces, self.step)
 
 
 def integrator(rule: str, seconds: float, substeps: int = 1) -> Integrator:
@@ -134,9 +146,10 @@ class Stages(NamedTuple):
 
     low: float  # the command's range
     high: float
+    command_step: float  # 0 for a continuous command
     drive_noise: float
     driven: Vector  # 1 for the input that the motor drives, 0 for the others
-    integrator: Integrator
+    integrator: Integrator | Map
     sensors: tuple[Sensor, ...]
     floors: Vector  # the states' limits
     ceilings: Vector
@@ -151,6 +164,8 @@ class Stages(NamedTuple):
         self, episode: Episode, outside: Cells, queue: Cells, x: Vector, command: Real, tick: int
     ) -> tuple[Vector, Real]:
         """The state after one tick, and the command that really acted during it."""
+        if self.command_step > 0.0:
+            command = nearest(command / self.command_step) * self.command_step
         remember(queue, clip(command, self.low, self.high))
         applied = delayed(queue, episode.delay)
         force = episode.gain * applied

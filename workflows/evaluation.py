@@ -19,7 +19,7 @@ from ..plants.plant import Plant
 Episodes = Annotated[int, Meta(ge=1, le=1_000_000)]
 Threads = Annotated[int, Meta(ge=1, le=1024)]
 
-BATCH = 1000  # episodes drawn at a time, which bounds the memory that they take
+BATCH_NUMBERS = 4_000_000  # bounds the memory of the episodes that are drawn at a time
 TRAINING, EVALUATION = 1, 2  # Separate streams, so that no seed evaluates on training's plants.
 
 
@@ -27,7 +27,7 @@ class Evaluation(msgspec.Struct, frozen=True):
     controller: str
     episodes: int
     success_rate: float
-    limit_rate: float  # the share of episodes that broke a limit
+    fault_rate: float  # the share of episodes that broke a limit or diverged
     time_to_goal_s: float | None  # the median over successes, of when the goal was reached for good
     mean_steps: float
     effort: float  # the mean over episodes of the command's root mean square
@@ -57,10 +57,12 @@ def evaluate(
             "evaluate simulates its own plants: name a preset or a file, not an endpoint"
         )
     file = read_controller(controller)
-    tested = load_plant(plant or file.plant, settings)
+    tested = load_plant(file.plant if plant is None else plant, settings)
     file.check_runs_on(tested)
     pilot = file.method.pilot(file.plant, tested.rate)
-    draws = (tested.draw(random, min(BATCH, episodes - done)) for done in range(0, episodes, BATCH))
+    one = tested.draw(random, 1)
+    batch = max(1, BATCH_NUMBERS // (one.table.size + one.outside.size))
+    draws = (tested.draw(random, min(batch, episodes - done)) for done in range(0, episodes, batch))
     batches = [try_out(tested, pilot, file.weights, draw, thread_count(threads)) for draw in draws]
     outcomes = Outcomes(*map(np.concatenate, zip(*batches, strict=True)))
     times = outcomes.settled_at[outcomes.success]
@@ -68,7 +70,7 @@ def evaluate(
         controller=file.name,
         episodes=episodes,
         success_rate=float(outcomes.success.mean()),
-        limit_rate=float(outcomes.broke_limit.mean()),
+        fault_rate=float(outcomes.broke_limit.mean()),
         time_to_goal_s=float(np.median(times)) if len(times) else None,
         mean_steps=float(outcomes.seconds.mean() * tested.rate),
         effort=float(outcomes.effort.mean()),

@@ -4,9 +4,10 @@ from typing import Any
 
 import msgspec
 
-from ..common.files import PathLike
-from ..controllers.files import shipped_names
-from ..controllers.recipes import RECIPES
+from ..common.files import PathLike, is_file_name
+from ..common.settings import FORMAT, read_toml
+from ..controllers.files import read_controller, shipped_names
+from ..controllers.recipes import RECIPES, load_recipe
 from ..plants.catalogue import PRESETS, load_plant
 
 
@@ -21,9 +22,26 @@ def catalogue() -> dict[str, dict[str, str]]:
 
 
 def settings_of(name: PathLike) -> dict[str, Any]:
-    """Every setting of a recipe or a plant, with its value."""
-    groups = RECIPES[str(name)][:0:-1] if str(name) in RECIPES else (load_plant(name),)
-    values = {
-        key: value for group in groups for key, value in msgspec.structs.asdict(group).items()
-    }
-    return {key: value for key, value in values.items() if key != "automatic"}
+    """Every setting of a plant or a recipe, by name or in a file, as a file of its own holds them."""
+    return described(name)[0]
+
+
+def described(name: PathLike) -> tuple[dict[str, Any], tuple[str, ...]]:
+    """The settings, and which of them are derived."""
+    groups: list[Any] = []
+    head: dict[str, Any] = {"format": FORMAT}
+    if str(name) in PRESETS or not (str(name) in RECIPES or is_file_name(name)):
+        plant = load_plant(name)
+    elif str(name).endswith((".npz", ".partial")):
+        plant = read_controller(name).plant
+    elif str(name) in RECIPES or "recipe" in read_toml(name):
+        head["recipe"] = str(name) if str(name) in RECIPES else read_toml(name)["recipe"]
+        _, plant, *groups = load_recipe(name, None, {})
+    else:
+        plant = load_plant(name)
+    values = head | {"plant": plant.__struct_config__.tag}
+    for group in (*groups, plant):
+        values |= msgspec.structs.asdict(group)
+    return {
+        key: value for key, value in values.items() if key not in ("automatic", "profile")
+    }, plant.automatic

@@ -7,7 +7,7 @@ from typing import Any
 import msgspec
 import zmq
 
-from ..common.errors import InputError
+from ..common.errors import InputError, Interrupted
 from ..common.files import PathLike
 from ..common.settings import Changes, changed
 from ..controllers.files import ControllerFile, read_controller
@@ -22,7 +22,7 @@ from ..plants.catalogue import load_plant
 from ..plants.plant import Plant
 
 HEARTBEAT_SECONDS = 0.1
-STOP_BEATS = 5  # that Ctrl-C allows for a gentle stop
+STOP_BEATS = 8  # that Ctrl-C allows for a gentle stop
 FROZEN_BEATS = 40  # without an answer, after which the service counts as lost
 
 
@@ -48,13 +48,16 @@ def run(
     is armed at tick 0, and anything else only with `arm`. With `fall_back`, a machine that cannot
     keep real time carries on in paced lockstep. `on_status` is called ten times a second, and must
     return within a second, or the plant stops. A fault is reported in the result, and not raised.
+    Ctrl-C stops the plant gently, then raises `Interrupted` with the result.
     """
     given = {"rate": rate, "duration": duration, "seed": seed, "speed": speed, "arm": arm}
     options = changed(Options(lockstep=lockstep or speed is not None, fall_back=fall_back), given)
     file = read_controller(controller)
     local: Any = None
     if not sockets.is_endpoint(plant):
-        local = load_plant(plant or file.plant, settings).adjusted({"rate": rate} if rate else {})
+        local = load_plant(file.plant if plant is None else plant, settings).adjusted(
+            {"rate": rate} if rate else {}
+        )
         file.check_runs_on(local)
     elif settings:
         raise InputError("a served plant takes its settings from `rigloop plant --set`")
@@ -90,9 +93,9 @@ class _Owner:
             if not self._status:
                 raise
             beats = (self._beat(b"stop") for _ in range(STOP_BEATS))
-            final = next(filter(None, beats), None) or msgspec.structs.replace(
-                self._status, state=State.DISARMED
-            )
+            raise Interrupted(
+                next(filter(None, beats), None) or self._lost(Fault.SERVICE_LOST)
+            ) from None
         return final
 
     def _beat(self, request: bytes) -> Status | None:

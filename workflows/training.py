@@ -1,14 +1,16 @@
 """Trains a controller from a recipe, saves it, and checks it on plants that it has not seen."""
 
+import contextlib
 import itertools
 import time
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import msgspec
 import numpy as np
 
+from ..common.errors import Interrupted
 from ..common.files import PathLike, check_writable
 from ..common.settings import Changes, Seed, checked
 from ..controllers.files import ControllerFile, Origin
@@ -22,10 +24,12 @@ from .evaluation import TRAINING, evaluate, thread_count
 class Training:
     controller: ControllerFile
     path: Path | None  # where it was saved
-    interrupted: bool
+    interrupted: bool  # before the search was over
     steps: int  # closed-loop steps simulated
     search_cpu_s: float  # over all threads, without compiling and the final check
-    success_rate: float | None  # on plants that it was not trained on; None if interrupted
+    success_rate: (
+        float | None
+    )  # on plants that it was not trained on; None if that check was interrupted
 
 
 def train(
@@ -43,7 +47,7 @@ def train(
 
     `settings` change the recipe or its plant. The result follows from `seed`, and never from
     `threads`. An existing `output` is replaced only with `force`. Ctrl-C ends the search, and the
-    best so far goes to `output` with ".partial" added.
+    best so far goes to `output` with ".partial" added. It then raises `Interrupted` with the result.
     """
     seed, threads = checked("seed", seed, Seed), thread_count(threads)
     _, plant, method, learner = load_recipe(recipe, plant, settings or {})
@@ -65,13 +69,20 @@ def train(
         Path(recipe).name, seed, msgspec.structs.asdict(learner), complete=not interrupted
     )
     file = ControllerFile(
-        str(path or recipe), plant, method, method.rate(plant), last.weights, origin
+        str(path or recipe), plant, method, method.rate(plant), last.weights, origin, last.tables
     )
     if path:
         path = _unused(path, ".partial") if interrupted else path if force else _unused(path, "")
         file.save(path)
-    success = None if interrupted else evaluate(file, seed=seed, threads=threads).success_rate
-    return Training(file, path, interrupted, last.steps, cpu_seconds, success)
+    result = Training(file, path, interrupted, last.steps, cpu_seconds, success_rate=None)
+    with contextlib.suppress(KeyboardInterrupt):
+        if not interrupted:
+            if on_progress:
+                on_progress(last._replace(stage="checking"))
+            return replace(
+                result, success_rate=evaluate(file, seed=seed, threads=threads).success_rate
+            )
+    raise Interrupted(result)
 
 
 def _unused(path: Path, ending: str) -> Path:

@@ -36,33 +36,86 @@ def waves(order: Array) -> list[Array]:
 
 
 class Swarm:
-    """One swarm of 25 particles, in the box ±`bound`."""
+    """`runs` separate swarms of 25 particles in the box ±`bound`, which move in step.
 
-    def __init__(self, size: int, bound: float, random: np.random.Generator) -> None:
-        self._bound, self._random = bound, random
-        self.positions = random.uniform(-bound, bound, (len(NEIGHBOURS), size))
+    As the algorithm is printed, a neighbourhood follows the best score that it ever saw, however
+    lucky. With `fresh_leaders` it follows its members' latest scores. Where the fitness is not
+    `noisy`, no best needs scoring again, and the two are the same.
+    """
+
+    def __init__(
+        self,
+        size: int,
+        bound: float,
+        random: np.random.Generator,
+        runs: int = 1,
+        fresh_leaders: bool = False,
+        noisy: bool = True,
+    ) -> None:
+        self._bound, self._random = np.float32(bound), random
+        self._fresh_leaders, self._noisy = fresh_leaders or not noisy, noisy
+        self._runs = np.arange(runs)
+        # Arrays are indexed by particle, then run, then weight.
+        self.positions = random.uniform(-bound, bound, (len(NEIGHBOURS), runs, size)).astype(
+            np.float32
+        )
         self.velocities = np.zeros_like(self.positions)
-        self.bests, self.best_scores = self.positions.copy(), np.full(len(NEIGHBOURS), -np.inf)
+        self.bests, self.best_scores = (
+            self.positions.copy(),
+            np.full((len(NEIGHBOURS), runs), -np.inf),
+        )
+        self._leaders, self._leader_scores = self.bests.copy(), self.best_scores.copy()
+
+    @property
+    def winners(self) -> Array:
+        """The best weights of each run."""
+        return self.bests[self.best_scores.argmax(axis=0), self._runs].astype(float)
 
     @property
     def best(self) -> Array:
-        return self.bests[self.best_scores.argmax()].copy()
+        return self.winners[self.best_scores.max(axis=0).argmax()]
 
     def step(self, fitness: Fitness) -> None:
-        pulls = PULL * self._random.random((2, *self.positions.shape))
-        for wave in waves(self._random.permutation(len(NEIGHBOURS))):
-            self._move(wave, pulls[:, wave])
-            scores = fitness(np.vstack([self.positions[wave], self.bests[wave]])).reshape(2, -1)
-            better = wave[scores[0] > scores[1]]
-            self.bests[better], self.best_scores[wave] = self.positions[better], scores.max(axis=0)
+        """One iteration. The first also scores the starting positions."""
 
-    def _move(self, wave: Array, pulls: Array) -> None:
-        here, bound = self.positions[wave], self._bound
+        def scored(weights: Array) -> Array:
+            return fitness(weights.reshape(-1, weights.shape[-1])).reshape(weights.shape[:-1])
+
+        if np.isneginf(self.best_scores).all():
+            self.best_scores = scored(self.bests)
+            self._announce(np.arange(len(NEIGHBOURS)))
+        pulls = self._random.random((2, *self.positions.shape), np.float32)
+        for wave in waves(self._random.permutation(len(NEIGHBOURS))):
+            moved, bests = self._moved(wave, pulls[:, wave]), self.bests[wave]
+            new, old = (
+                scored(np.stack([moved, bests]))
+                if self._noisy
+                else (scored(moved), self.best_scores[wave])
+            )
+            bests[new > old] = moved[new > old]
+            self.bests[wave], self.best_scores[wave] = bests, np.maximum(new, old)
+            self._announce(wave)
+
+    def _announce(self, particles: Array) -> None:
+        for particle in () if self._fresh_leaders else particles:
+            near = NEIGHBOURS[particle]
+            places, runs = np.nonzero(self.best_scores[particle] > self._leader_scores[near])
+            self._leaders[near[places], runs] = self.bests[particle, runs]
+            self._leader_scores[near[places], runs] = self.best_scores[particle, runs]
+
+    def _leaders_of(self, wave: Array) -> Array:
+        if not self._fresh_leaders:
+            return self._leaders[wave]
         near = NEIGHBOURS[wave]
-        leaders = near[np.arange(len(wave)), self.best_scores[near].argmax(axis=1)]
-        velocity = INERTIA * self.velocities[wave]
-        velocity += pulls[0] * (self.bests[wave] - here) + pulls[1] * (self.bests[leaders] - here)
-        velocity = velocity.clip(-2 * bound, 2 * bound)
-        there = here + velocity
-        self.velocities[wave] = np.where(abs(there) > bound, 0.0, velocity)
-        self.positions[wave] = there.clip(-bound, bound)
+        return self.bests[
+            np.take_along_axis(near, self.best_scores[near].argmax(axis=1), 1), self._runs
+        ]
+
+    def _moved(self, wave: Array, pulls: Array) -> Array:
+        here, bound = self.positions[wave], self._bound
+        pull = pulls[0] * (self.bests[wave] - here) + pulls[1] * (self._leaders_of(wave) - here)
+        velocity = (INERTIA * self.velocities[wave] + PULL * pull).clip(-2 * bound, 2 * bound)
+        free = here + velocity
+        there = self.positions[wave] = free.clip(-bound, bound)
+        self.velocities[wave] = velocity * (there == free)
+        return there

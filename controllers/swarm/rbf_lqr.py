@@ -11,15 +11,13 @@ from math import cos, exp, sin, tanh
 from operator import mul
 from typing import Any, NamedTuple
 
-from ...common.errors import InputError
 from ...common.kernels import Cells, Real, Vector, dot, each, floats, kernel, total, unpack, where
-from ...plants.mechanism import Mechanism
 from ...plants.plant import Plant
-from ..linear import scales
-from ..lqr import Catch, design_catch
-from ..method import Method, Now
+from ..linear import mechanism, scales
+from ..lqr import Balancing, Catch, design_catch
+from ..method import Now
 
-ENTER, LEAVE, NUDGE, NETWORK = range(4)  # places in the weights
+ENTER, LEAVE, NUDGE, FOCUS, NETWORK = range(5)  # places in the weights
 
 
 @kernel
@@ -35,7 +33,8 @@ class SwingUp(NamedTuple):
         angles = body.angles(x)
         speeds = each(mul, x[::-1], self.per_speed)
         surplus = (body.energy(x) - self.top_energy) * self.per_energy  # −1 at rest, hanging
-        even = each(cos, angles) + (3 * surplus / (1 + 3 * abs(surplus)),)
+        focused = surplus * (3 + weights[FOCUS] ** 2)
+        even = each(cos, angles) + (focused / (1 + abs(focused)),)
         odd = each(sin, angles) + (sin(total(angles)),) + speeds
         # An odd law is zero at exact rest, so a push that fades with the first motion starts it.
         drive = 0.3 * weights[NUDGE] * max(0.0, -50 * surplus - 49)
@@ -57,20 +56,7 @@ class SwingUp(NamedTuple):
         return where(caught, balance, self.swing(body, weights, x)), (where(caught, 1.0, 0.0),)
 
 
-def mechanism(plant: Plant) -> Mechanism:
-    if not isinstance(plant, Mechanism):
-        raise InputError(f"this method swings pendulums up, and cannot control {plant.interface()}")
-    return plant
-
-
-class RbfLqr(Method, frozen=True, kw_only=True, tag="rbf-lqr"):
-    def rate(self, plant: Plant) -> float:
-        """About 14 samples in the time that a fall grows e-fold, and a divisor of the plant's rate."""
-        return plant.rate / max(1, round(plant.rate / (14 * scales(mechanism(plant)).pace)))
-
-    def bandwidth(self, plant: Plant) -> float:
-        return 9.3 * scales(mechanism(plant)).pace
-
+class RbfLqr(Balancing, frozen=True, kw_only=True, tag="rbf-lqr"):
     def weight_count(self, plant: Plant) -> int:
         joints = len(mechanism(plant).joints)
         return NETWORK + 2 * (joints + 1) * (2 * joints + 1)

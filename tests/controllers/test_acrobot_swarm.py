@@ -56,7 +56,7 @@ def test_training_rollouts_agree_with_the_float64_loop():
         expected += objective.reward(
             plant.body(), tuple(sim.state), command, sim.streak > 0, tick / 300
         )
-    rollouts = Rollouts(plant, pilot, objective, 3, threads=1, rule="rk4")
+    rollouts = Rollouts(plant, pilot, objective, 3, threads=1, quick=False)
     draw = plant.draw(np.random.default_rng(4), 1, vary=False)
     assert rollouts(file.weights[None], draw)[0, 0] == pytest.approx(expected, rel=0.01)
     assert rollouts.steps == 300
@@ -66,4 +66,4 @@ def test_the_untouched_recipe_trains_the_desktop_acrobot():
     result = rigloop.train("acrobot-swarm", plant=ROOT / "examples/desktop-acrobot.toml", seed=3)
     assert result.success_rate >= 0.9
     tighter = rigloop.evaluate(result.controller, episodes=20, settings={"q2_limit": 0.5})
-    assert (tighter.limit_rate, tighter.success_rate) == (1, 0)
+    assert (tighter.fault_rate, tighter.success_rate) == (1, 0)

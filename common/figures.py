@@ -1,0 +1,28 @@
+"""Figures for files. They need no screen, and only the commands that draw import matplotlib."""
+
+import io
+from pathlib import Path
+from typing import Any
+
+from .errors import InputError
+from .files import check_writable, write_atomically
+
+KINDS = (".png", ".svg", ".pdf")
+
+
+def new_figure(width: float, height: float) -> Any:
+    from matplotlib.figure import Figure
+
+    return Figure((width, height), dpi=110, layout="constrained")
+
+
+def check_figure_path(path: Path, force: bool) -> None:
+    if path.suffix.lower() not in KINDS:
+        raise InputError(f"{path}: a figure's name must end in one of {', '.join(KINDS)}")
+    check_writable(path, force)
+
+
+def save_figure(figure: Any, path: Path) -> None:
+    buffer = io.BytesIO()
+    figure.savefig(buffer, format=path.suffix[1:].lower())
+    write_atomically(path, buffer.getvalue())

@@ -1,0 +1,145 @@
+"""The one CSV reader, for files as people and spreadsheets save them.
+
+It takes any of the usual separators, decimal commas, titles above the header, empty rows and any
+letter case. What could mean two things is refused, with its line.
+"""
+
+import csv
+import io
+import re
+from dataclasses import dataclass
+
+import numpy as np
+
+from .errors import InputError
+from .files import PathLike, read_text
+from .kernels import Array
+
+MAX_MEGABYTES = 100
+MAX_TITLE_ROWS = 100
+MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
+NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
+
+UNIT_CELL = (
+    r"[\[(]?(m?s|sec|min|[cm]?m|ft|m/s|km/h|mph|m/s.?[2²])[\])]?"  # in a row under the names
+)
+TIME = r"t|time.*|.*secs?|.*seconds?|ms|millis"
+# For each SI unit: the endings of a column's name, and the factors that they ask for.
+UNITS = {
+    "s": {r"(^|_)(ms|msec|millis|milliseconds)": 1e-3, r"_(us|µs)": 1e-6, r"_min(utes)?": 60.0},
+    "m": {r"_cm": 0.01, r"_mm": 0.001, r"_(ft|feet)": 0.3048},
+    "m/s": {r"km_?h|kph|km_?hr": 1 / 3.6, r"mph": 0.44704},
+}
+
+
+def _plain(name: str) -> str:
+    """`Speed (km/h)` as `speed_km_h`."""
+    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+
+
+@dataclass(frozen=True)
+class Table:
+    path: PathLike
+    names: list[str]
+    rows: list[tuple[int, list[str]]]  # each with its line number
+    decimal_commas: bool  # whether a comma in a number may be one
+
+    def column(self, what: str, unit: str, pattern: str, chosen: str, remedy: str) -> Array:
+        """The column named `chosen`, or else the only one that fits `pattern`, in SI units.
+
+        Empty cells are NaN.
+        """
+        wanted = re.escape(_plain(chosen)) if chosen else pattern
+        found = [i for i, name in enumerate(self.names) if re.fullmatch(wanted, _plain(name))]
+        if len(found) != 1:
+            listed = ", ".join([self.names[i] for i in found] or self.names)
+            trouble = "several columns could be" if found else "no column is"
+            raise InputError(
+                f"{self.path}: {trouble} {chosen or what}, among {listed:.200}; {remedy}"
+            )
+        (index,) = found
+        name = _plain(self.names[index])
+        factors = (
+            factor for ending, factor in UNITS[unit].items() if re.search(f"({ending})$", name)
+        )
+        return next(factors, 1.0) * np.array([self._number(*row, index) for row in self.rows])
+
+    def _number(self, line: int, cells: list[str], index: int) -> float:
+        text = cells[index] if index < len(cells) else ""
+        if text.lower() in MISSING:
+            return np.nan
+        try:
+            value = float(
+                (text.replace(",", ".") if self.decimal_commas else text).replace("−", "-")
+            )
+        except ValueError:
+            value = np.inf
+        if np.isinf(value):
+            name = self.names[index]
+            raise InputError(
+                f"{self.path}, line {line}: {name} must be a plain number, got {text!r:.40}"
+            )
+        return value
+
+    def complete_rows(
+        self, times: Array, columns: list[Array], longest_gap: float
+    ) -> tuple[Array, Array]:
+        """The rows that have every value, with times from zero. A repeated time counts once."""
+        whole = np.flatnonzero(np.isfinite([times, *columns]).all(axis=0))
+        steps = np.diff(times[whole])
+        for wrong, what in (
+            (steps < 0, "time goes backwards"),
+            (steps > longest_gap, "time jumps"),
+        ):
+            if wrong.any():
+                row = whole[wrong.argmax() + 1]
+                raise InputError(
+                    f"{self.path}, line {self.rows[row][0]}: {what}, by {abs(steps[wrong][0]):g} s; "
+                    "rows must be in order, in seconds, or with a unit in the name, as in time_ms"
+                )
+        whole = whole[np.append(True, steps > 0)] if len(whole) else whole
+        if len(whole) < 2:
+            raise InputError(f"{self.path}: needs at least two complete rows")
+        return times[whole] - times[whole[0]], np.array(columns)[:, whole]
+
+
+def read_table(path: PathLike) -> Table:
+    text = read_text(path, MAX_MEGABYTES)
+    try:
+        # A comma is tried last, because a file with another separator may have decimal commas.
+        for separator in "\t;|, ":
+            if table := _split(path, text, separator):
+                return table
+    except csv.Error as error:
+        raise InputError(f"{path}: not a CSV file: {error}") from None
+    raise InputError(f"{path}: found no row of column names with rows of numbers under it")
+
+
+def _split(path: PathLike, text: str, separator: str) -> Table | None:
+    """The table, if this separator gives a header. That is the last row before the numbers."""
+    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    stripped = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
+    rows = (row for row in stripped if any(row[1]))
+    names: list[str] = []
+    for line, cells in rows:
+        filled = [cell for cell in cells if cell]
+        numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in filled)
+        if numbers >= 2 and names:
+            body = [
+                (line, cells),
+                *(row for row in rows if row[1] != names and row[1][0][:1] != "#"),
+            ]
+            for line, cells in body:
+                if any(cells[len(names) :]):
+                    raise InputError(
+                        f"{path}, line {line}: has more cells than there are column names"
+                    )
+            return Table(path, names, body, separator != "," or "." not in text)
+        if line > MAX_TITLE_ROWS:
+            break
+        if len(filled) >= 2 and not numbers:
+            units = len(cells) == len(names) and all(
+                re.fullmatch(UNIT_CELL, cell) for cell in filled
+            )
+            names = [f"{a} {b}" for a, b in zip(names, cells, strict=True)] if units else cells
+    return None

@@ -1,0 +1,107 @@
+"""The deployed CMAC controller: the action of the highest value, and the LQR's catch if it has one."""
+
+from math import gcd, pi
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from ...common.errors import InputError
+from ...common.kernels import Array, Cells, Real, Vector, floats, kernel
+from ...common.settings import Positive
+from ...plants.plant import UNLIMITED, Plant
+from ..linear import mechanism, scales
+from ..lqr import Balancing, design_catch
+from ..method import Now, Tables
+from .tiles import Tiles, tile
+
+ACTIONS = 3
+MAX_WEIGHTS = 30_000_000
+
+
+@kernel
+class NoCatch(NamedTuple):
+    cost: float = UNLIMITED
+
+    def balance(self, body: Any, x: Vector) -> tuple[Real, Real]:
+        return 0.0, self.cost
+
+
+@kernel
+class Greedy(NamedTuple):
+    tiles: Tiles
+    commands: Vector
+    interval: float  # s between decisions
+    catch: Any
+    threshold: float  # the cost-to-go at which the LQR takes over; it lets go at twice that
+    blank: Vector = (0.0, 0.0, 0.0)  # the action, the turn in which it was chosen, and 1 if caught
+
+    def values(self, weights: Cells, x: Vector) -> Vector:
+        located, a, b, c = self.tiles.locate(x), 0.0, 0.0, 0.0
+        for tiling in range(self.tiles.tilings):
+            place = ACTIONS * self.tiles.number(located, tiling)
+            a, b, c = a + weights[place], b + weights[place + 1], c + weights[place + 2]
+        return a, b, c
+
+    def decide(
+        self, body: Any, weights: Cells, notes: Vector, x: Vector, now: Now
+    ) -> tuple[Real, Vector]:
+        action, turn, caught = notes
+        balance, cost = self.catch.balance(body, x)
+        if cost < self.threshold * (1 + caught):
+            return balance, (action, 0.0, 1.0)
+        if turn != now.turn(self.interval):
+            a, b, c = self.values(weights, x)
+            action = 0.0 if a >= max(b, c) else 1.0 if b >= c else 2.0
+        return self.commands[int(action)], (action, now.turn(self.interval), 0.0)
+
+
+class Cmac(Balancing, frozen=True, kw_only=True, tag="cmac"):
+    """It catches where the plant has to hold its goal, and only swings where reaching it is enough."""
+
+    tilings: Annotated[int, Meta(ge=1, le=1024)] = 32
+    tiles: Annotated[int, Meta(ge=2, le=1000)] = 9  # along each state
+    speed_ranges: tuple[Positive, ...] = ()  # either way; unless set, from the plant's energy
+    decision_ticks: Annotated[int, Meta(ge=1, le=1000)] = 1  # at the controller's own rate
+    catch_cost: Positive = 100.0
+
+    def rate(self, plant: Plant) -> float:
+        return super().rate(plant) if plant.hold else plant.rate
+
+    def weight_count(self, plant: Plant) -> int:
+        joints = len(mechanism(plant).joints)
+        count = ACTIONS * self.tilings * self.tiles ** (2 * joints)
+        if count > MAX_WEIGHTS:
+            raise InputError(
+                f"these tilings and tiles make {count:,} weights; the limit is {MAX_WEIGHTS:,}"
+            )
+        if len(self.speed_ranges) not in (0, joints):
+            raise InputError(
+                f"mismatched signals: speed_ranges needs one value for each of {joints} joints"
+            )
+        return count
+
+    def table_sizes(self, plant: Plant) -> dict[str, int]:
+        return {"visits": self.weight_count(plant)}
+
+    def describe(self, plant: Plant, weights: Array, tables: Tables) -> list[str]:
+        visited = np.count_nonzero(tables.get("visits", weights)) / len(weights)
+        return [
+            f"{self.tilings} tilings of {self.tiles} tiles a side, {visited:.0%} visited",
+            f"decides every {self.decision_ticks / self.rate(plant):.3g} s",
+        ]
+
+    def law(self, plant: Plant) -> Greedy:
+        plant = mechanism(plant)
+        rate, wraps = self.rate(plant), [state.wraps for state in plant.states]
+        speeds = self.speed_ranges or 1.2 * scales(plant).states[len(plant.joints) :]
+        reach = np.array([*(pi if q.wraps else min(q.high, 2 * pi) for q in plant.joints), *speeds])
+        # Odd steps that share no factor with the number of tilings spread them evenly.
+        steps = (step for step in range(1, 1000, 2) if gcd(step, self.tilings) == 1)
+        return Greedy(
+            tiles=tile(-reach, reach, wraps, self.tilings, self.tiles, steps),
+            commands=floats([plant.command.low, 0, plant.command.high]),
+            interval=self.decision_ticks / rate,
+            catch=design_catch(plant, rate) if plant.hold else NoCatch(),
+            threshold=self.catch_cost,
+        )

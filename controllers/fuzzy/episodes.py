@@ -1,0 +1,209 @@
+"""Drives episodes for the policy gradient, and works out each step's eligibility (equation 9)."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...common.kernels import (
+    Array,
+    Cells,
+    Vector,
+    cells,
+    clip,
+    compiled,
+    each,
+    kernel,
+    times,
+    total,
+    uniform,
+    unpack,
+)
+from ...plants.car import KMH
+from ...plants.plant import Draw, Plant
+from ...plants.stages import DRAWS, POLICY_DRAW, Episode, Stages
+from ..method import Now
+from .rules import (
+    HIDDEN,
+    NETWORK,
+    NETWORKS,
+    PEAKS,
+    SPEED_UNIT,
+    STEPS,
+    Rules,
+    centre_of_gravity,
+    hidden_unit,
+    network_input,
+    stretch,
+    triangle_odds,
+    truths,
+)
+
+EXPLORE, CONTROL, EXPERT = range(3)  # who drives: a sample of π, its centre, or the built-in expert
+DECISION_SECONDS = 1.0
+
+
+@kernel
+def sample(logits: Vector, draw: float) -> float:
+    """The output at which π's running sum passes `draw`."""
+    remaining = draw * total(triangle_odds(logits))
+    for peak in range(4):
+        odds, factor = stretch(logits[peak], logits[peak + 1])
+        for step in range(STEPS):
+            remaining, odds = remaining - odds, odds * factor
+            if remaining < 0:
+                return PEAKS[peak] + 0.1 * step
+    return PEAKS[4]
+
+
+@kernel
+def _surprise(peak: float, odds: float, y: float, all_odds: float, temperature: float) -> float:
+    return (max(0.0, 1 - abs(y - peak) / 2.5) - odds / all_odds) / temperature
+
+
+@kernel
+def _network_gradient(weights: Cells, term: int, x: float, slope: float, gradient: Cells) -> None:
+    first = NETWORKS + term * NETWORK
+    gradient[first + NETWORK - 1] = slope
+    for place in range(first, first + 3 * HIDDEN, 3):
+        unit = hidden_unit(weights, place, x)
+        inner = slope * weights[place + 2] * (1 - unit * unit)
+        gradient[place], gradient[place + 1], gradient[place + 2] = (
+            inner * network_input(x),
+            inner,
+            slope * unit,
+        )
+
+
+@kernel
+def eligibility(
+    law: Rules, weights: Cells, u: float, w: float, grades: Vector, y: float, gradient: Cells
+) -> None:
+    """∂ log π(y) / ∂ weight, for the rules' weights and the networks."""
+    odds = triangle_odds(law.logits(weights, grades))
+    surprise = each(_surprise, PEAKS, odds, y, total(odds), law.temperature)
+    for situation, truth in enumerate(truths(grades)):
+        for action in range(5):
+            gradient[5 * situation + action] = truth * surprise[action]
+    if law.neural:
+        a, b, c, d = times(unpack((PEAKS, PEAKS, PEAKS, PEAKS), weights, 0), surprise)
+        long, short, fast, slow = grades
+        slopes = (
+            a * fast + b * slow,
+            c * fast + d * slow,
+            a * long + c * short,
+            b * long + d * short,
+        )
+        u, w = law.scaled(weights, u, w)
+        for term in range(4):
+            slope = slopes[term] * grades[term] * (1 - grades[term])
+            _network_gradient(weights, term, u if term < 2 else w, slope, gradient)
+
+
+class Drives(NamedTuple):
+    """Indexed by episode, then decision."""
+
+    steps: Array  # u, w and y
+    errors_after: Array  # u when the next decision is due
+    eligibilities: Array
+    taken: Array  # False after an episode has ended
+    streaks: Array  # for each episode, its last unbroken ticks in the band; -1 if it broke a limit
+
+
+def _drive(
+    stages: Stages,
+    law: Rules,
+    like: Episode,
+    rows: Array,
+    outside_from: int,
+    queue: Array,
+    period: float,
+    hold: int,
+    weights: Array,
+    driver: int,
+    seed: float,
+    drives: Drives,
+) -> None:
+    for index in range(len(rows)):
+        row = cells(rows[index])
+        episode, outside = unpack(like, row, 0), row[outside_from:]
+        queue[:] = 0.0
+        body, x, notes, y, streak = episode.body, episode.start, law.blank, 0.0, 0
+        ticks = hold * drives.taken.shape[1]
+        for tick in range(ticks):
+            decision = tick // hold
+            if tick % hold == 0:
+                u, w = law.inputs(body, x)
+                grades = law.grades(cells(weights), u, w)
+                if driver == EXPERT:
+                    y = clip(0.15 * u * body.band - 0.2 * w * SPEED_UNIT / KMH, -5.0, 5.0)
+                elif driver == CONTROL:
+                    y = centre_of_gravity(law.logits(cells(weights), grades))
+                else:
+                    draw = uniform(seed, (index * ticks + tick) * DRAWS + POLICY_DRAW)
+                    y = sample(law.logits(cells(weights), grades), draw)
+                    eligibility(
+                        law,
+                        cells(weights),
+                        u,
+                        w,
+                        grades,
+                        y,
+                        cells(drives.eligibilities[index, decision]),
+                    )
+                drives.steps[index, decision] = u, w, y
+                drives.taken[index, decision] = True
+            command, notes = law.envelope.limit(
+                law.per_output * y, notes, x, Now(tick, period, seed)
+            )
+            x, _ = stages.advance(episode, outside, cells(queue), x, command, tick)
+            drives.errors_after[index, decision] = law.inputs(body, x)[0]
+            streak = streak + 1 if stages.goal.met(body, x) else 0
+            if not stages.allows(x):
+                streak = -1
+                break
+        drives.streaks[index] = streak
+
+
+def decision_ticks(plant: Plant) -> int:
+    return plant.ticks(DECISION_SECONDS)
+
+
+class Problems:
+    """A fixed set of episodes, to be driven again and again."""
+
+    def __init__(self, plant: Plant, law: Rules, draw: Draw) -> None:
+        rows, queue_length = draw.rows(plant.rate, whole_ticks=True)
+        self.plant, self._hold = plant, decision_ticks(plant)
+        self.shape = len(rows), max(1, plant.ticks(plant.duration) // self._hold)
+        queue, period = np.zeros(queue_length), 1 / plant.rate
+        self._setup = (
+            plant.stages(),
+            law,
+            draw.like,
+            rows,
+            draw.table.shape[1],
+            queue,
+            period,
+            self._hold,
+        )
+        self._kernel: Any = None
+        self.steps = 0  # closed-loop steps simulated so far
+
+    def drive(self, weights: Array, driver: int, seed: int = 0) -> Drives:
+        drives = Drives(
+            steps=np.zeros((*self.shape, 3)),
+            errors_after=np.zeros(self.shape),
+            eligibilities=np.zeros((*self.shape, len(weights) if driver == EXPLORE else 0)),
+            taken=np.zeros(self.shape, bool),
+            streaks=np.zeros(self.shape[0], np.int64),
+        )
+        arguments = (*self._setup, weights, driver, float(seed), drives)
+        self._kernel = self._kernel or compiled(_drive, *arguments)
+        self._kernel(*arguments)
+        self.steps += int(drives.taken.sum()) * self._hold
+        return drives
+
+    def solved(self, weights: Array) -> int:
+        """On how many problems control by the centre of gravity succeeds."""
+        streaks = self.drive(weights, CONTROL).streaks
+        return int(self.plant.held(streaks, self.shape[1] * self._hold).sum())

@@ -1,0 +1,145 @@
+"""Policy gradient on the rules, with a given reward or one found by maximum-entropy inverse RL."""
+
+from collections.abc import Iterator
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+
+from ...common.errors import InputError
+from ...common.kernels import Array, Real, Truth, Vector, kernel
+from ...plants.plant import Plant
+from ..learner import Checkpoint, Count, Learner
+from ..method import Method
+from ..rollouts import Rollouts
+from ..swarm.pso import Swarm
+from .episodes import EXPERT, EXPLORE, Drives, Problems
+from .features import FEATURES, feature_counts, feature_of
+from .problems import COUNT, paper_problems, recorded_problems
+from .rules import COMMON_SENSE, NETWORKS, RULES, car
+
+DISCOUNT, BASELINE_RATE = 0.9, 0.2
+RULE_RATE, NETWORK_RATE, MAX_WEIGHT = 0.02, 0.005, 2.0
+REWARD_EVERY, REWARD_KEPT, REWARD_RATE = 10, 0.5, 0.01
+
+
+@kernel
+class Comfort(NamedTuple):
+    """The polish's reward: 1 for a step at the wanted gap with no jerk, and never below 0."""
+
+    gap_error: float = 0.2  # m; this error, or this jerk, halves the reward
+    jerk: float = 1.0  # m/s³
+
+    def reward(self, body: Any, x: Vector, command: Real, in_goal: Truth, elapsed: float) -> Real:
+        jerk = (command - x[3]) / max(body.lag, 0.1)
+        return 1 / (1 + abs(body.gap_error(x)) / self.gap_error + abs(jerk) / self.jerk)
+
+
+class PolicyGradient(Learner, frozen=True, kw_only=True):
+    updates: Count = 500
+    learn_rules: bool = (
+        True  # or else they keep common-sense weights; neural memberships always learn
+    )
+    # The reward is given if this is empty. Or it is learned from "built-in", a CSV file, or "nobody".
+    expert: str = ""
+    expert_columns: str = ""
+    problems: Literal["paper", "drawn"] = "paper"
+    polish: Count = 0  # iterations of a swarm that then tunes the rules and the two input scales
+
+    file_settings = ("expert",)
+
+    def learn(
+        self, plant: Plant, method: Method, random: np.random.Generator, threads: int
+    ) -> Iterator[Checkpoint]:
+        student = Student(self, plant, method, random)
+        pilot = method.pilot(plant, plant.rate)
+        rollouts = Rollouts(plant, pilot, Comfort(), plant.duration, threads)
+        if self.polish:
+            rollouts(student.weights[None], plant.draw(random, 1))
+        planned = max(self.updates + 5 * self.polish, 1)
+        for update in range(self.updates + 1):
+            if update:
+                student.update()
+            tables = {"reward": student.reward} if self.expert else {}
+            last = Checkpoint(
+                "policy gradient", update / planned, student.problems.steps, student.weights, tables
+            )
+            yield last
+
+        def around(offsets: Array) -> Array:
+            weights = last.weights + offsets
+            weights[..., :RULES] = weights[..., :RULES].clip(0, MAX_WEIGHT)
+            return weights
+
+        swarm = Swarm(len(last.weights), 1.5, random, fresh_leaders=True)
+        swarm.positions[0] = swarm.bests[0] = 0.0
+        for iteration in range(1, self.polish + 1):
+            draw = plant.draw(random, 64)
+            swarm.step(lambda offsets, draw=draw: rollouts(around(offsets), draw).mean(axis=1))  # type: ignore[misc]
+            done, steps = (self.updates + 5 * iteration) / planned, last.steps + rollouts.steps
+            yield Checkpoint("polish", done, steps, around(swarm.best), tables)
+
+
+class Student:
+    """One controller that learns, an update after another."""
+
+    def __init__(
+        self, settings: PolicyGradient, plant: Plant, method: Method, random: np.random.Generator
+    ) -> None:
+        plant, law, self._random = car(plant), method.law(plant), random
+        if law.neural and settings.polish:
+            raise InputError("the polish tunes only sigmoid memberships: add --set polish=0")
+        self.weights = np.zeros(method.weight_count(plant))
+        self._rates = np.zeros_like(self.weights)
+        self.weights[:RULES] = COMMON_SENSE
+        if settings.learn_rules:
+            self.weights[:RULES], self._rates[:RULES] = random.uniform(0, 0.1, RULES), RULE_RATE
+        self.weights[NETWORKS:] = random.uniform(-0.5, 0.5, len(self.weights) - NETWORKS)
+        self._rates[NETWORKS:] = NETWORK_RATE
+
+        shown = np.zeros((0, 3))
+        if settings.expert not in ("", "built-in", "nobody"):
+            draw, shown = recorded_problems(
+                plant, law, settings.expert, settings.expert_columns, random
+            )
+        else:
+            draw = (
+                paper_problems(plant, random)
+                if settings.problems == "paper"
+                else plant.draw(random, COUNT)
+            )
+        self.problems = Problems(plant, law, draw)
+        by_expert = self.problems.drive(self.weights, EXPERT)
+        if settings.expert == "built-in":
+            shown = by_expert.steps[by_expert.taken]
+        self._expert_counts = feature_counts(shown) if settings.expert else None
+
+        self.reward = np.zeros(FEATURES)
+        self._baseline = np.zeros(self.problems.shape)
+        self._moments, self._updates = np.zeros((2, len(self.weights))), 0
+        lags = np.subtract.outer(*[np.arange(self.problems.shape[1])] * 2)
+        self._discounts = np.tril(DISCOUNT ** abs(lags))
+
+    def update(self) -> None:
+        drives = self.problems.drive(self.weights, EXPLORE, int(self._random.integers(2**24)))
+        returns = (self._rewards(drives) * drives.taken) @ self._discounts
+        if not self._updates:
+            self._baseline[:] = returns
+        advantages = returns - self._baseline
+        self._baseline += BASELINE_RATE * advantages * drives.taken
+        self._updates += 1
+        self._adam(np.tensordot(advantages, drives.eligibilities, 2))
+
+    def _rewards(self, drives: Drives) -> Array:
+        if self._expert_counts is None:
+            return 1 / (1 + abs(drives.errors_after))
+        if self._updates % REWARD_EVERY == 0:
+            missing = self._expert_counts - feature_counts(drives.steps[drives.taken])
+            self.reward = REWARD_KEPT * self.reward + REWARD_RATE * missing
+        return self.reward[feature_of(drives.steps)]
+
+    def _adam(self, gradient: Array) -> None:
+        keep = np.array([[0.9], [0.999]])
+        self._moments = keep * self._moments + (1 - keep) * [gradient, gradient**2]
+        mean, square = self._moments / (1 - keep**self._updates)
+        self.weights = self.weights + self._rates * mean / (np.sqrt(square) + 1e-8)
+        self.weights[:RULES] = self.weights[:RULES].clip(0, MAX_WEIGHT)

@@ -1,0 +1,212 @@
+"""Twenty weighted rules for following a car (the paper's equations 2 to 6).
+
+    π(y) ∝ exp(Σ_rules θ · A(gap) · A(speed) · B(y) / T),   y = −5, −4.9, … 5
+
+Learning samples y from π, and control takes its centre of gravity. The weights are the 20 θ, then
+the logarithms of two input scales, then any membership networks.
+"""
+
+from math import exp, tanh
+from operator import mul
+from typing import Annotated, Any, Literal, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from ...common.errors import InputError
+from ...common.kernels import (
+    Array,
+    Cells,
+    Real,
+    Vector,
+    add_scaled,
+    clip,
+    dot,
+    each,
+    kernel,
+    total,
+    unpack,
+)
+from ...common.settings import Positive
+from ...plants.car import KMH, Car
+from ...plants.plant import Plant
+from ..method import Method, Now, Tables
+from .envelope import Envelope
+from .features import FEATURES
+
+TERMS = ("long", "short", "fast", "slow")
+SITUATIONS = ((0, 2), (0, 3), (1, 2), (1, 3))  # pairs of TERMS
+ACTIONS = ("brake hard", "brake gently", "do nothing", "accelerate gently", "accelerate hard")
+PEAKS = (-5.0, -2.5, 0.0, 2.5, 5.0)  # of the actions' triangles, each reaching the next one's peak
+STEPS = 25  # outputs from one peak to the next
+RULES, SCALES, NETWORKS = 20, 20, 22  # how many θ there are; where the other weights start
+HIDDEN = 8
+NETWORK = 3 * HIDDEN + 1  # each unit's input weight, bias and output weight; then the output's bias
+SPEED_UNIT = 5 * KMH
+
+# By common sense: long and slow, accelerate; short and fast, brake; otherwise do nothing.
+COMMON_SENSE = np.array(
+    [[0, 0, 1, 0, 0], [0, 0, 0, 0.5, 1], [1, 0.5, 0, 0, 0], [0, 0, 1, 0, 0]]
+).ravel()
+
+
+@kernel
+def sigmoid(x: Real) -> Real:
+    return 1 / (1 + exp(-clip(x, -40.0, 40.0)))
+
+
+@kernel
+def network_input(x: Real) -> Real:
+    return clip(x, -6.0, 6.0) / 3
+
+
+@kernel
+def hidden_unit(weights: Cells, place: int, x: Real) -> Real:
+    return tanh(weights[place] * network_input(x) + weights[place + 1])
+
+
+@kernel
+def network(weights: Cells, term: int, x: Real) -> Real:
+    first = NETWORKS + term * NETWORK
+    level = weights[first + NETWORK - 1]
+    for place in range(first, first + 3 * HIDDEN, 3):
+        level += weights[place + 2] * hidden_unit(weights, place, x)
+    return sigmoid(level)
+
+
+@kernel
+def truths(grades: Vector) -> Vector:
+    """How far each of SITUATIONS holds."""
+    long, short, fast, slow = grades
+    return long * fast, long * slow, short * fast, short * slow
+
+
+@kernel
+def stretch(start: Real, end: Real) -> tuple[Real, Real]:
+    """Between two peaks log π is a straight line: its first odds, and the factor to each next."""
+    return exp(start), exp((end - start) * (1 / STEPS))
+
+
+@kernel
+def _split(start: Real, end: Real) -> tuple[Real, Real]:
+    """The odds of one stretch, as they count towards the triangles on its left and its right."""
+    odds, factor = stretch(start, end)
+    whole = right = 0.0
+    for step in range(STEPS):
+        whole, right, odds = whole + odds, right + odds * (step / STEPS), odds * factor
+    return whole - right, right
+
+
+@kernel
+def triangle_odds(logits: Vector) -> Vector:
+    """Σ_y odds(y) B(y) for each action. The triangles add up to 1, so these add up to all odds."""
+    a, b, c, d = each(_split, logits, logits[1:])
+    return a[0], a[1] + b[0], b[1] + c[0], c[1] + d[0], d[1] + exp(logits[4])
+
+
+@kernel
+def centre_of_gravity(logits: Vector) -> Real:
+    odds = triangle_odds(logits)
+    return dot(odds, PEAKS) / total(odds)
+
+
+@kernel
+class Rules(NamedTuple):
+    neural: bool
+    temperature: float
+    per_output: float  # m/s² for each unit of y
+    envelope: Envelope
+    blank: Vector = (0.0, 0.0)  # the envelope's
+
+    def inputs(self, body: Any, x: Vector) -> tuple[Real, Real]:
+        """The gap's error in half-widths of the band, and the speed over the lead's in 5 km/h."""
+        return body.gap_error(x) / body.band, (x[1] - x[2]) / SPEED_UNIT
+
+    def scaled(self, weights: Cells, u: Real, w: Real) -> tuple[Real, Real]:
+        return u * exp(weights[SCALES]), w * exp(weights[SCALES + 1])
+
+    def grades(self, weights: Cells, u: Real, w: Real) -> Vector:
+        """The membership of each of TERMS."""
+        u, w = self.scaled(weights, u, w)
+        if self.neural:
+            return (
+                network(weights, 0, u),
+                network(weights, 1, u),
+                network(weights, 2, w),
+                network(weights, 3, w),
+            )
+        long, fast = sigmoid(u), sigmoid(w)
+        return long, 1 - long, fast, 1 - fast
+
+    def logits(self, weights: Cells, grades: Vector) -> Vector:
+        """log π at each of PEAKS, less the highest."""
+        firing = each(mul, truths(grades), 1 / self.temperature)
+        logits = each(mul, unpack(PEAKS, weights, 0), firing[0])
+        for situation in range(1, 4):
+            logits = each(
+                add_scaled, logits, firing[situation], unpack(PEAKS, weights, 5 * situation)
+            )
+        highest = max(max(max(logits[0], logits[1]), max(logits[2], logits[3])), logits[4])
+        return each(add_scaled, logits, -1.0, highest)
+
+    def infer(self, weights: Cells, u: Real, w: Real) -> Real:
+        return centre_of_gravity(self.logits(weights, self.grades(weights, u, w)))
+
+    def decide(
+        self, body: Any, weights: Cells, notes: Vector, x: Vector, now: Now
+    ) -> tuple[Real, Vector]:
+        u, w = self.inputs(body, x)
+        return self.envelope.limit(self.per_output * self.infer(weights, u, w), notes, x, now)
+
+
+def car(plant: Plant) -> Car:
+    if not isinstance(plant, Car):
+        raise InputError(
+            f"mismatched signals: this method follows a car, and the plant has {plant.interface()}"
+        )
+    return plant
+
+
+class Fuzzy(Method, frozen=True, kw_only=True, tag="fuzzy"):
+    memberships: Literal["sigmoid", "neural"] = "sigmoid"
+    temperature: Annotated[float, Meta(ge=0.02, le=100)] = 0.2
+    set_speed: Positive | None = (
+        None  # m/s; if set, the envelope keeps to it and to a safe distance
+    )
+
+    def weight_count(self, plant: Plant) -> int:
+        car(plant)
+        return NETWORKS + (len(TERMS) * NETWORK if self.memberships == "neural" else 0)
+
+    def table_sizes(self, plant: Plant) -> dict[str, int]:
+        return {"reward": FEATURES}
+
+    def law(self, plant: Plant) -> Rules:
+        plant = car(plant)
+        envelope = Envelope(
+            self.set_speed or 0.0, 0.6 * plant.standstill_gap, plant.lag, plant.brake_limit
+        )
+        return Rules(
+            self.memberships == "neural", self.temperature, plant.brake_limit / PEAKS[-1], envelope
+        )
+
+    def describe(self, plant: Plant, weights: Array, tables: Tables) -> list[str]:
+        lines = [
+            f"if the gap is {TERMS[gap]:<5} and we are {TERMS[speed]}, {action:<17} (weight {weight:.2f})"
+            for (gap, speed), row in zip(SITUATIONS, weights[:RULES].reshape(4, -1), strict=True)
+            for action, weight in zip(ACTIONS, row, strict=True)
+        ]
+        gap, speed = np.exp(-weights[SCALES:NETWORKS]) * (car(plant).band, SPEED_UNIT)
+        lines.append(
+            f"{self.memberships} memberships, on scales of {gap:.3g} m and {speed:.3g} m/s"
+        )
+        if self.set_speed:
+            lines.append(
+                f"never above {self.set_speed:g} m/s, and braking in time overrides the rules"
+            )
+        return lines
+
+    def draw(self, figure: Any, plant: Plant, weights: Array, tables: Tables) -> None:
+        from .plots import draw_rules
+
+        draw_rules(figure, self.law(plant), car(plant), weights, tables.get("reward"))

@@ -1,0 +1,106 @@
+"""The swarm paper's policy for three actions: a softmax over Gaussians of two states.
+
+P(action) ∝ exp(c_action + Σ_j w_action,j · exp(−|s − centre_j|² / 2σ²))
+
+"""
+
+from math import exp
+from typing import Annotated, Any, NamedTuple
+
+import numpy as np
+from msgspec import Meta
+
+from ...common.errors import InputError
+from ...common.kernels import (
+    Cells,
+    Real,
+    Vector,
+    add_scaled,
+    dot,
+    each,
+    floats,
+    kernel,
+    uniform,
+    unpack,
+    where,
+)
+from ...common.settings import Number, Positive
+from ...plants.plant import Plant
+from ...plants.stages import DRAWS, POLICY_DRAW
+from ..method import Method, Now
+
+
+@kernel
+def gaussian(distance: Real, sharpness: float) -> Real:
+    return exp(-sharpness * distance * distance)
+
+
+@kernel
+def _bump(centre: float, value: Real, sharpness: float) -> Real:
+    return gaussian(value - centre, sharpness)
+
+
+@kernel
+class Softmax(NamedTuple):
+    picks: tuple[Vector, Vector]  # each takes one state out of x
+    centres: tuple[Vector, Vector]  # along each of the two
+    sharpness: Vector  # 1 / 2σ²
+    commands: Vector
+    greedy: bool
+    interval: float  # s between decisions
+    blank: Vector = (0.0, 0.0)  # the command being held, and the turn in which it was chosen
+
+    def preferences(self, weights: Cells, x: Vector) -> Vector:
+        first = each(_bump, self.centres[0], dot(self.picks[0], x), self.sharpness[0])
+        second = each(_bump, self.centres[1], dot(self.picks[1], x), self.sharpness[1])
+        logits, place = unpack(self.commands, weights, 0), 3
+        for a in first:
+            for b in second:
+                logits = each(add_scaled, logits, a * b, unpack(self.commands, weights, place))
+                place += 3
+        return logits
+
+    def decide(
+        self, body: Any, weights: Cells, notes: Vector, x: Vector, now: Now
+    ) -> tuple[Real, Vector]:
+        a, b, c = self.preferences(weights, x)
+        top = max(max(a, b), c)
+        if self.greedy:
+            is_first, is_second = a == top, b == top
+        else:
+            odds = exp(a - top), exp(b - top), exp(c - top)
+            draw = uniform(now.seed, now.tick * DRAWS + POLICY_DRAW) * (odds[0] + odds[1] + odds[2])
+            is_first, is_second = draw < odds[0], draw < odds[0] + odds[1]
+        choice = where(
+            is_first, self.commands[0], where(is_second, self.commands[1], self.commands[2])
+        )
+        turn = now.turn(self.interval)
+        command = where(notes[1] == turn, notes[0], choice)
+        return command, (command, turn)
+
+
+class SoftmaxRbf(Method, frozen=True, kw_only=True, tag="softmax-rbf"):
+    signals: tuple[str, str]
+    lows: tuple[Number, Number]  # the corners of the grid
+    highs: tuple[Number, Number]
+    sigmas: tuple[Positive, Positive]  # in the states' own units
+    grid: Annotated[int, Meta(ge=2, le=12)] = 3  # centres along each
+    greedy: bool = False  # takes the likeliest action, and does not sample
+
+    def weight_count(self, plant: Plant) -> int:
+        if not set(self.signals) <= {state.name for state in plant.states}:
+            wanted = " and ".join(self.signals)
+            raise InputError(
+                f"mismatched signals: this method needs {wanted}, and the plant has {plant.interface()}"
+            )
+        return 3 * (1 + self.grid**2)
+
+    def law(self, plant: Plant) -> Softmax:
+        return Softmax(
+            picks=floats([[state.name == name for state in plant.states] for name in self.signals]),
+            centres=floats(np.linspace(self.lows, self.highs, self.grid).T),
+            sharpness=floats(0.5 / np.square(self.sigmas)),
+            commands=floats([plant.command.low, 0, plant.command.high]),
+            greedy=self.greedy,
+            interval=1 / plant.rate,
+        )

@@ -1,0 +1,177 @@
+"""A car that follows another along a straight road."""
+
+from math import exp
+from typing import Annotated, NamedTuple, Self
+
+import numpy as np
+from msgspec import Meta, structs
+
+from ..common.errors import unknown
+from ..common.files import is_file_name
+from ..common.kernels import Array, Real, Truth, Vector, clip, kernel
+from ..common.settings import NonNegative, Positive
+from . import traffic
+from .plant import UNLIMITED, Plant, Signal
+
+KMH = 1 / 3.6  # m/s
+
+RoadSpeed = Annotated[float, Meta(ge=0, le=traffic.MAX_SPEED)]
+
+
+@kernel
+class Follower(NamedTuple):
+    """The acceleration follows the command through a first-order lag.
+
+    The forces are the command, the lead's acceleration, and the rate at which a cut-in takes gap.
+    """
+
+    lag: Real  # s
+    top_speed: Real
+    standstill_gap: Real  # m
+    headway: Real  # s
+    band: Real  # m, either side of the wanted gap
+
+    def stepped(self, x: Vector, forces: Vector, seconds: float) -> Vector:
+        gap, speed, lead_speed, acceleration = x
+        command, lead_acceleration, cut = forces
+        remains = exp(-seconds / max(self.lag, 1e-9))
+        gained = command * seconds + (acceleration - command) * self.lag * (1 - remains)
+        next_speed = clip(speed + gained, 0.0, self.top_speed)
+        next_lead = max(lead_speed + lead_acceleration * seconds, 0.0)
+        opening = (lead_speed + next_lead - speed - next_speed) / 2 - cut
+        return (
+            gap + opening * seconds,
+            next_speed,
+            next_lead,
+            command + (acceleration - command) * remains,
+        )
+
+    def gap_error(self, x: Vector) -> Real:
+        return x[0] - self.standstill_gap - self.headway * x[1]
+
+
+@kernel
+class InBand(NamedTuple):
+    widths: float = 1.0
+
+    def met(self, body: Follower, x: Vector) -> Truth:
+        return abs(body.gap_error(x)) <= self.widths * body.band
+
+
+class Car(Plant, frozen=True, kw_only=True, tag="car"):
+    lag: Annotated[float, Meta(ge=0, le=10)] = 0.3  # s
+    brake_limit: Positive = 5.0  # m/s²
+    throttle_limit: Positive = 3.5
+    top_speed: Positive = 60.0  # m/s
+    standstill_gap: NonNegative = 5.0  # m; the wanted gap is this, plus headway times speed
+    headway: NonNegative = 1.5  # s
+    band: Positive = 2.5  # m, either side of the wanted gap
+    gap_limit: Positive | None = None  # m, past which the lead is lost
+    gap_noise: NonNegative = 0.0  # standard deviations
+    speed_noise: NonNegative = 0.0
+    lead: str = "random"  # a scenario, or a CSV file of times and speeds
+    lead_column: str = ""  # of the speeds, where the file has several
+    lead_speed: RoadSpeed = 25.0  # of the fixed scenarios
+    start_gap: Positive | None = None  # unless set, the scenario's own
+    start_speed: RoadSpeed | None = None
+    profile: tuple[tuple[NonNegative, RoadSpeed], ...] = ()  # the file's times and speeds
+
+    driven = (1.0, 0.0, 0.0)
+    file_settings = ("lead",)
+
+    def __post_init__(self) -> None:
+        if not (self.profile or self.lead in traffic.SCENARIOS or is_file_name(self.lead)):
+            raise unknown("lead", self.lead, traffic.SCENARIOS)
+
+    def with_files_read(self, changed_names: set[str]) -> Self:
+        if not changed_names & {"lead", "lead_column"}:
+            return self
+        built_in = self.lead in traffic.SCENARIOS
+        return structs.replace(
+            self, profile=() if built_in else traffic.read_profile(self.lead, self.lead_column)
+        )
+
+    @property
+    def states(self) -> tuple[Signal, ...]:
+        return (
+            Signal("gap", "m", 1e-6, self.gap_limit or UNLIMITED, noise=self.gap_noise),
+            Signal("speed", "m/s", noise=self.speed_noise),
+            Signal("lead_speed", "m/s", noise=self.speed_noise),
+            Signal("acceleration", "m/s²"),
+        )
+
+    @property
+    def inputs(self) -> tuple[Signal, ...]:
+        return self.states[:3]
+
+    @property
+    def command(self) -> Signal:
+        return Signal("acceleration", "m/s²", -self.brake_limit, self.throttle_limit)
+
+    @property
+    def safe_output(self) -> float:
+        return -self.brake_limit
+
+    def body(self) -> Follower:
+        return Follower(self.lag, self.top_speed, self.standstill_gap, self.headway, self.band)
+
+    def goal(self) -> InBand:
+        return InBand()
+
+    @property
+    def outside_period(self) -> float:
+        return max(1 / self.rate, 0.1)
+
+    def scenes(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
+        period = self.outside_period
+        road = traffic.Road(
+            times=np.arange(np.ceil(self.duration / period) + 1) * period,
+            standstill_gap=self.standstill_gap,
+            headway=self.headway,
+            braking=self.brake_limit,
+            response=self.delay + self.lag,
+            speed=self.lead_speed,
+        )
+        if self.profile:
+            scenes = [road.following(*np.transpose(self.profile))] * count
+        else:
+            scenes = [traffic.SCENARIOS[self.lead](road, random) for _ in range(count)]
+        gap, speed, lead, cuts = map(np.array, zip(*scenes, strict=True))
+        start = np.column_stack([gap, speed, lead[:, 0], np.zeros(count)])
+        for column, given in enumerate((self.start_gap, self.start_speed)):
+            if given is not None:
+                start[:, column] = given
+        return start, traffic.as_forces(lead, cuts, period)
+
+    def derived(self) -> dict[str, float]:
+        return {"duration": self.profile[-1][0] + 2 * self.hold if self.profile else 60.0}
+
+    def varied(self, random: np.random.Generator, count: int) -> dict[str, Array]:
+        """Gain ±5% and lag ±10%."""
+        gain, lag = 1 + self.variation * random.uniform(-1, 1, (2, count)) * [[0.05], [0.1]]
+        return {"gain": self.gain * gain, "lag": self.lag * lag}
+
+
+PRESETS: dict[str, tuple[str, Plant]] = {
+    "car": ("follows a lead car, at 5 m plus 1.5 s", Car.preset(rate=10, delay=0.1)),
+    "paper-car": (
+        "the fuzzy paper's car, on the first of its 16 problems",
+        Car.preset(
+            rate=1,
+            lag=0,
+            brake_limit=10 * KMH,
+            throttle_limit=10 * KMH,
+            top_speed=120 * KMH,
+            standstill_gap=12.5,
+            headway=0,
+            gap_limit=200,
+            lead="constant",
+            lead_speed=20 * KMH,
+            start_gap=10,
+            start_speed=30 * KMH,
+            duration=110,
+            hold=31,
+            variation=0,
+        ),
+    ),
+}

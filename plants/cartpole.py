@@ -1,0 +1,140 @@
+"""A pendulum on a cart, which a motor drives along a rail with ends."""
+
+from math import cos, pi, sin
+from typing import NamedTuple
+
+from ..common.kernels import Real, Vector, kernel
+from ..common.settings import NonNegative, Positive
+from .mechanism import IDEAL, Mechanism, Size, friction, rod, usual_friction
+from .plant import UNLIMITED, Plant, Signal
+
+
+@kernel
+class Cart(NamedTuple):
+    """mass·ẍ + moment·(cos q·q̈ − sin q·q̇²) = F;  inertia·q̈ + moment·cos q·ẍ + weight·sin q = τ"""
+
+    mass: Real  # kg, of cart and pole
+    moment: Real  # kg·m, m1 lc1
+    inertia: Real  # kg·m², of the pole about its pivot
+    weight: Real  # N·m, g m1 lc1
+    viscous: Vector
+    coulomb: Vector
+    per_metre: Real  # makes each end of the rail a right angle
+
+    def rates(self, x: Vector, forces: Vector) -> Vector:
+        _, q, speed, v = x
+        coupling = self.moment * cos(q)
+        push = (
+            forces[0]
+            + self.moment * sin(q) * v * v
+            - friction(self.viscous[0], self.coulomb[0], speed)
+        )
+        turn = forces[1] - self.weight * sin(q) - friction(self.viscous[1], self.coulomb[1], v)
+        inverse = 1 / (self.mass * self.inertia - coupling * coupling)
+        return (
+            speed,
+            v,
+            (self.inertia * push - coupling * turn) * inverse,
+            (self.mass * turn - coupling * push) * inverse,
+        )
+
+    def confined(self, x: Vector) -> Vector:
+        return x
+
+    def energy(self, x: Vector) -> Real:
+        _, q, speed, v = x
+        kinetic = 0.5 * (self.mass * speed * speed + self.inertia * v * v)
+        return kinetic + (self.moment * speed * v - self.weight) * cos(q)
+
+    def angles(self, x: Vector) -> Vector:
+        return x[0] * self.per_metre, x[1]
+
+    def straightened(self, x: Vector, error: Vector) -> Vector:
+        return error
+
+
+class CartPole(Mechanism, frozen=True, kw_only=True, tag="cartpole"):
+    cart_mass: Size = 1.0  # kg
+    m1: Size = 0.3
+    l1: Size = 1.0  # m
+    lc1: Positive = 0.5  # m, from the pivot to the pole's centre of mass
+    i1: NonNegative = 0.0  # kg·m², about that centre
+    cart_viscous: NonNegative = 0.0  # N·s/m
+    cart_coulomb: NonNegative = 0.0  # N
+    viscous1: NonNegative = 0.0  # N·m·s/rad
+    coulomb1: NonNegative = 0.0  # N·m
+    force_limit: Positive = 10.0  # N
+    x_limit: Positive | None = 1.0  # m, from the middle of the rail to either end
+    x_step: NonNegative = 0.0  # m, of the cart's encoder
+    fall_limit: Positive | None = None  # rad; if set, leaning further from upright is a fault
+
+    driven = (1.0, 0.0)
+    upright = (0.0, pi, 0.0, 0.0)
+    masses = (("cart_mass",), ("m1", "i1"))
+
+    @property
+    def joints(self) -> tuple[Signal, ...]:
+        pole = self.angle("q1", None)
+        if self.fall_limit:
+            pole = pole._replace(low=pi - self.fall_limit, high=pi + self.fall_limit)
+        return Signal.limited("x", "m", self.x_limit, self.x_step, self.noise), pole
+
+    @property
+    def command(self) -> Signal:
+        return Signal.limited("force", "N", self.force_limit, self.command_step)
+
+    @property
+    def length(self) -> float:
+        return self.l1
+
+    @property
+    def tolerance(self) -> Vector:
+        return UNLIMITED, self.q1_tolerance
+
+    def body(self) -> Cart:
+        return Cart(
+            mass=self.cart_mass + self.m1,
+            moment=self.m1 * self.lc1,
+            inertia=self.i1 + self.m1 * self.lc1**2,
+            weight=self.gravity * self.m1 * self.lc1,
+            viscous=(self.cart_viscous, self.viscous1),
+            coulomb=(self.cart_coulomb, self.coulomb1),
+            per_metre=pi / 2 / (self.x_limit or self.l1),
+        )
+
+    def typical_friction(self) -> dict[str, float]:
+        load = self.body().mass * self.gravity
+        rail = {"cart_viscous": 0.01 * load, "cart_coulomb": 0.002 * load}
+        return usual_friction("1", self.body().weight) | rail
+
+    def derived(self) -> dict[str, float]:
+        return (super().derived() | rod("1", self.m1, self.l1)) | {
+            "force_limit": 0.8 * self.body().mass * self.gravity,
+            "x_limit": self.l1,
+            "x_step": self.l1 / 10_000,
+        }
+
+
+PRESETS: dict[str, tuple[str, Plant]] = {
+    "cartpole": ("a pole of 1 m on a cart of 1 kg, on a rail 2 m long", CartPole.preset()),
+    "paper-pendulum": (
+        "the swarm paper's inverted pendulum: a cart-pole on an endless rail",
+        CartPole.preset(
+            **IDEAL,
+            **dict.fromkeys(("cart_viscous", "cart_coulomb", "viscous1", "coulomb1", "x_step"), 0),
+            cart_mass=8,
+            m1=2,
+            force_limit=50,
+            command_step=50,
+            drive_noise=5,
+            x_limit=None,
+            rate=10,
+            integrator="euler",
+            starts_upright=True,
+            start_speed=0.1,
+            fall_limit=pi / 2,
+            q1_tolerance=pi / 2,
+            duration=300,
+        ),
+    ),
+}

@@ -1,0 +1,71 @@
+"""The mountain car of Sutton and Barto (1998): too weak to climb out without a run-up."""
+
+from math import cos
+from typing import NamedTuple
+
+import numpy as np
+
+from ..common.kernels import Array, Real, Truth, Vector, clip, kernel, where
+from ..common.settings import NonNegative, Positive
+from .plant import Plant, Signal
+
+STEPS_PER_SECOND = 30.0  # The book has no clock. This is the pace at which it is usually shown.
+LEFT, RIGHT, TOP_SPEED = -1.2, 0.5, 0.07
+
+
+@kernel
+class Valley(NamedTuple):
+    """v' = v + power·a − slope·cos 3x, then x' = x + v', for each of the book's steps."""
+
+    power: Real
+    slope: Real
+
+    def stepped(self, x: Vector, forces: Vector, seconds: float) -> Vector:
+        steps = seconds * STEPS_PER_SECOND
+        speed = x[1] + steps * (self.power * forces[0] - self.slope * cos(3 * x[0]))
+        speed = clip(speed, -TOP_SPEED, TOP_SPEED)
+        position = x[0] + steps * speed
+        return clip(position, LEFT, RIGHT), where(position <= LEFT, 0.0, speed)
+
+
+@kernel
+class Summit(NamedTuple):
+    position: float
+
+    def met(self, body: Valley, x: Vector) -> Truth:
+        return x[0] >= self.position
+
+
+class MountainCar(Plant, frozen=True, kw_only=True, tag="mountain-car"):
+    power: Positive = 0.001
+    slope: NonNegative = 0.0025
+    start_spread: NonNegative = 0.25  # either way from -0.5, near the valley's floor
+    start_speed: NonNegative = 0.02  # either way
+
+    driven = (1.0,)
+
+    @property
+    def states(self) -> tuple[Signal, ...]:
+        return Signal("position", "m"), Signal("velocity", "m/step")
+
+    @property
+    def command(self) -> Signal:
+        return Signal.limited("throttle", "1", 1.0, 1.0)
+
+    def body(self) -> Valley:
+        return Valley(self.power, self.slope)
+
+    def goal(self) -> Summit:
+        return Summit(RIGHT)
+
+    def scenes(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
+        spread = np.array([self.start_spread, self.start_speed])
+        return random.uniform(-spread, spread, (count, 2)) + (-0.5, 0.0), np.zeros((count, 1, 1))
+
+
+PRESETS: dict[str, tuple[str, Plant]] = {
+    "mountain-car": (
+        "Sutton and Barto's, with the swarm paper's starts",
+        MountainCar.preset(rate=STEPS_PER_SECOND, duration=1500 / STEPS_PER_SECOND, hold=0),
+    ),
+}

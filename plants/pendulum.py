@@ -1,0 +1,90 @@
+"""A pendulum with a motor at its pivot that is too weak to lift it directly."""
+
+from math import cos, pi, sin
+from typing import NamedTuple
+
+from ..common.kernels import Real, Vector, kernel
+from ..common.settings import NonNegative, Positive
+from .mechanism import Mechanism, Size, friction, rod, usual_friction
+from .plant import Plant, Signal
+
+
+@kernel
+class Rod(NamedTuple):
+    """inertia · q̈ = τ − weight · sin q − friction"""
+
+    inertia: Real  # kg·m², about the pivot
+    weight: Real  # N·m, the torque that holds it level
+    viscous: Vector
+    coulomb: Vector
+
+    def rates(self, x: Vector, forces: Vector) -> Vector:
+        q, v = x
+        net = forces[0] - self.weight * sin(q) - friction(self.viscous[0], self.coulomb[0], v)
+        return v, net / self.inertia
+
+    def confined(self, x: Vector) -> Vector:
+        return x
+
+    def energy(self, x: Vector) -> Real:
+        return 0.5 * self.inertia * x[1] * x[1] - self.weight * cos(x[0])
+
+    def angles(self, x: Vector) -> Vector:
+        return (x[0],)
+
+    def straightened(self, x: Vector, error: Vector) -> Vector:
+        return error
+
+
+class Pendulum(Mechanism, frozen=True, kw_only=True, tag="pendulum"):
+    m1: Size = 1.0  # kg
+    l1: Size = 1.0  # m
+    lc1: Positive = 0.5  # m, from the pivot to the centre of mass
+    i1: NonNegative = 1 / 12  # kg·m², about the centre of mass
+    viscous1: NonNegative = 0.0  # N·m·s/rad
+    coulomb1: NonNegative = 0.0  # N·m
+    torque_limit: Positive = 1.0  # N·m
+    q1_limit: Positive | None = None  # rad, either way
+
+    driven = (1.0,)
+    upright = (pi, 0.0)
+    masses = (("m1", "i1"),)
+
+    @property
+    def joints(self) -> tuple[Signal, ...]:
+        return (self.angle("q1", self.q1_limit),)
+
+    @property
+    def command(self) -> Signal:
+        return Signal.limited("tau1", "N·m", self.torque_limit, self.command_step)
+
+    @property
+    def length(self) -> float:
+        return self.l1
+
+    @property
+    def tolerance(self) -> Vector:
+        return (self.q1_tolerance,)
+
+    def body(self) -> Rod:
+        inertia, weight = self.i1 + self.m1 * self.lc1**2, self.gravity * self.m1 * self.lc1
+        return Rod(inertia, weight, (self.viscous1,), (self.coulomb1,))
+
+    def typical_friction(self) -> dict[str, float]:
+        return usual_friction("1", self.body().weight)
+
+    def derived(self) -> dict[str, float]:
+        # Even the lightest randomised pendulum, with the strongest motor, gets less than 0.4.
+        return (
+            super().derived()
+            | rod("1", self.m1, self.l1)
+            | {"torque_limit": self.body().weight / 3}
+        )
+
+
+PRESETS: dict[str, tuple[str, Plant]] = {
+    "pendulum": (
+        "a rod of 1 kg and 1 m, with a third of the torque that holds it level",
+        Pendulum.preset(),
+    ),
+}

@@ -1,0 +1,74 @@
+"""Kojima and Ishihara's two inverse RL experiments, beside a given reward and beside no expert."""
+
+import functools
+from typing import Any
+
+import numpy as np
+
+from ...common.figures import new_figure
+from ...common.kernels import Array
+from ...controllers.fuzzy.gradient import PolicyGradient, Student
+from ...controllers.fuzzy.problems import COUNT
+from ...controllers.fuzzy.rules import Fuzzy
+from ...plants.catalogue import load_plant
+from .study import Study, curve
+
+UPDATES = 500
+FIXED, NEURAL = Fuzzy(), Fuzzy(memberships="neural")
+
+# Each with the number of updates within which it should first solve all the problems.
+CASES = {
+    "Rule weights, given reward": (FIXED, PolicyGradient(), 50),
+    "Rule weights, inverse RL": (FIXED, PolicyGradient(expert="built-in"), 150),
+    "Rule weights, no expert": (FIXED, PolicyGradient(expert="nobody"), 150),
+    "Memberships, inverse RL": (NEURAL, PolicyGradient(expert="built-in", learn_rules=False), 300),
+    "Memberships, no expert": (NEURAL, PolicyGradient(expert="nobody", learn_rules=False), 300),
+}
+
+
+def _learn(study: Study, case: str, run: int) -> tuple[Student, Array]:
+    """A student, and how many problems it solved after each update."""
+    method, settings, _ = CASES[case]
+    student, solved = Student(settings, load_plant("paper-car"), method, study.random(run)), []
+    for _ in range(UPDATES):
+        student.update()
+        solved.append(student.problems.solved(student.weights))
+    return student, np.array(solved)
+
+
+def learning(study: Study) -> Any:
+    figure, runs = new_figure(8, 4.8), study.count(quick=30, full=100)
+    axes = figure.subplots()
+    for case, (_, _, limit) in CASES.items():
+        results = study.repeat(case, runs, functools.partial(_learn, study, case))
+        solved = np.array([counts for _, counts in results])
+        every = solved == COUNT
+        study.how_many(
+            f"{case}: runs that solve all 16 within {limit} updates",
+            "no results",
+            every[:, :limit].any(axis=1),
+        )
+        study.mean(
+            f"{case}: updates until then, where it happens",
+            "",
+            every.argmax(axis=1)[every.any(axis=1)] + 1,
+        )
+        study.how_many(f"{case}: runs that solve all 16 at update {UPDATES}", "", every[:, -1])
+        curve(axes, np.arange(UPDATES) + 1, solved, case)
+    axes.set(xlabel="update", ylabel="problems solved, of 16", title="Car following")
+    figure.legend(loc="outside lower center", ncols=3, fontsize="small")
+    return figure
+
+
+def _learned(case: str, study: Study) -> Any:
+    student, figure = _learn(study, case, run=0)[0], new_figure(11, 7)
+    CASES[case][0].draw(figure, student.problems.plant, student.weights, {"reward": student.reward})
+    figure.suptitle(f"{case}: the first run")
+    return figure
+
+
+EXPERIMENTS = {
+    "learning.png": learning,
+    "rule-weights.png": functools.partial(_learned, "Rule weights, inverse RL"),
+    "memberships.png": functools.partial(_learned, "Memberships, inverse RL"),
+}

@@ -1,0 +1,91 @@
+"""What the reproductions share: their counts, seeds and threads, and rows with 95% intervals."""
+
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass, field
+from typing import Any, TypeVar
+
+import msgspec
+import numpy as np
+from scipy import stats
+
+from ...common.kernels import Array
+
+T = TypeVar("T")
+
+
+class Row(msgspec.Struct, frozen=True):
+    measure: str
+    paper: str
+    value: float | None  # None where no run gave one
+    low: float | None
+    high: float | None
+    runs: int
+
+    def cells(self) -> list[str]:
+        value, low, high = (
+            "-" if x is None else f"{x:.4g}" for x in (self.value, self.low, self.high)
+        )
+        return [
+            self.measure,
+            self.paper,
+            value,
+            "" if self.low is None else f"{low} to {high}",
+            str(self.runs),
+        ]
+
+
+def margin(values: Array) -> Array:
+    """Half the width of Student's interval for the mean over the first index."""
+    return stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
+
+
+@dataclass
+class Study:
+    full: bool
+    runs: int | None
+    seed: int
+    threads: int
+    on_progress: Callable[[str, float], None]
+    rows: list[Row] = field(default_factory=list)
+
+    def count(self, quick: int, full: int) -> int:
+        return self.runs or (full if self.full else quick)
+
+    def random(self, *key: int) -> np.random.Generator:
+        return np.random.default_rng([self.seed, *key])
+
+    def repeat(self, stage: str, runs: int, job: Callable[[int], T]) -> list[T]:
+        """`job` for each run, on all threads."""
+        results = []
+        with ThreadPoolExecutor(self.threads) as pool:
+            for result in pool.map(job, range(runs)):
+                results.append(result)
+                self.on_progress(stage, len(results) / runs)
+        return results
+
+    def mean(self, measure: str, paper: str, values: Any) -> None:
+        values = np.asarray(values, float)
+        mean = float(values.mean()) if len(values) else None
+        half = float(margin(values)) if len(values) > 1 else None
+        low, high = (None, None) if mean is None or half is None else (mean - half, mean + half)
+        self.rows.append(Row(measure, paper, mean, low, high, len(values)))
+
+    def how_many(self, measure: str, paper: str, passed: Any) -> None:
+        """The number of runs that passed, with Wilson's interval."""
+        count, runs = int(np.sum(passed)), len(passed)
+        low, high = stats.binomtest(count, runs).proportion_ci(method="wilson")
+        self.rows.append(Row(measure, paper, count, float(low * runs), float(high * runs), runs))
+
+    def single(self, measure: str, paper: str, value: float, runs: int) -> None:
+        self.rows.append(Row(measure, paper, float(value), None, None, runs))
+
+
+def curve(axes: Any, along: Any, runs: Any, label: str | None = None) -> None:
+    """The mean over runs, in a band that is its 95% interval."""
+    runs = np.asarray(runs, float)
+    mean, half = runs.mean(axis=0), margin(runs)
+    (line,) = axes.plot(along, mean, label=label)
+    axes.fill_between(
+        along, mean - half, mean + half, color=line.get_color(), alpha=0.25, linewidth=0
+    )

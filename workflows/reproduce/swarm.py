@@ -1,0 +1,167 @@
+"""Fix and Geist's three experiments, with their algorithm 1 as it is printed."""
+
+from collections.abc import Iterator
+from typing import Any
+
+import numpy as np
+
+from ...common.figures import new_figure
+from ...common.kernels import Array
+from ...controllers.controller import Controller
+from ...controllers.files import ControllerFile, Origin
+from ...controllers.recipes import RECIPES
+from ...controllers.swarm.pso import Swarm
+from ...controllers.swarm.search import SwarmSearch
+from ...controllers.trials import Outcomes, try_out
+from ...plants.plant import Draw
+from ...plants.simulation import Simulation
+from .study import Study, curve
+
+
+class Swarms:
+    """Many swarms on one recipe. Every score comes from episodes of its own."""
+
+    def __init__(self, study: Study, recipe: str, runs: int, noisy: bool = True) -> None:
+        _, self.plant, self.method, search = RECIPES[recipe]
+        assert isinstance(search, SwarmSearch)
+        self._study, self._recipe, self._search = study, recipe, search
+        self._random = study.random()
+        self._rollouts = search.rollouts(self.plant, self.method, study.threads)
+        size = self.method.weight_count(self.plant)
+        self.swarm = Swarm(size, search.bound, self._random, runs, noisy=noisy)
+        self._only_episode = None if noisy else self.draw(1)
+
+    def draw(self, episodes: int) -> Draw:
+        return self.plant.draw(self._random, episodes, vary=False)
+
+    def scores(self, weights: Array, episodes: int) -> Array:
+        if self._only_episode:
+            return self._rollouts(weights, self._only_episode)[:, 0]
+        return self._rollouts(weights, self.draw(episodes * len(weights)), shared=False).mean(
+            axis=1
+        )
+
+    def iterations(self) -> Iterator[int]:
+        for iteration in range(1, self._search.iterations + 1):
+            self.swarm.step(lambda weights: self.scores(weights, self._search.episodes))
+            self._study.on_progress(str(self._recipe), iteration / self._search.iterations)
+            yield iteration
+
+    def exactly(self, weights: Array, draw: Draw) -> Outcomes:
+        """In float64 with library functions, as opposed to the search's own arithmetic."""
+        pilot = self.method.pilot(self.plant, self.plant.rate)
+        return try_out(self.plant, pilot, weights.astype(float), draw, self._study.threads)
+
+    def controller(self, weights: Array) -> Controller:
+        origin, plant = Origin(self._recipe, self._study.seed, {}), self.plant
+        return Controller(
+            ControllerFile(self._recipe, plant, self.method, plant.rate, weights, origin, {})
+        )
+
+
+def pendulum(study: Study) -> Any:
+    runs = Swarms(study, "paper-pendulum-swarm", study.count(quick=100, full=1000))
+    lengths = np.array(
+        [runs.scores(runs.swarm.winners, 500 if study.full else 32) for _ in runs.iterations()]
+    ).T
+    balances = lengths >= 0.99 * 3000
+    first = balances.argmax(axis=1)[balances.any(axis=1)] + 1
+    study.mean(
+        "Pendulum: iterations until the best policy averages 99% of 3,000 steps", "about 50", first
+    )
+    study.how_many(
+        "Pendulum: runs that get there within 200 iterations", "not stated", balances.any(axis=1)
+    )
+    study.mean("Pendulum: steps balanced after 200 iterations", "3,000", lengths[:, -1])
+
+    figure = new_figure(7, 4.2)
+    axes = figure.subplots()
+    curve(axes, np.arange(lengths.shape[1]) + 1, lengths)
+    axes.set(
+        xlabel="iteration",
+        ylabel="steps balanced",
+        title="Inverted pendulum: the swarm's best policy",
+    )
+    return figure
+
+
+def mountain_car(study: Study) -> Any:
+    runs = Swarms(study, "paper-mountain-car-swarm", study.count(quick=30, full=1000))
+    untrained = runs.swarm.positions[0, 0].copy()
+    episodes = 1000 if study.full else 32
+    steps = np.array([1 - runs.scores(runs.swarm.winners, episodes) for _ in runs.iterations()]).T
+    final = [
+        runs.exactly(weights, runs.draw(1000)).seconds.mean() * runs.plant.rate
+        for weights in runs.swarm.winners
+    ]
+    study.mean("Mountain car: steps to the goal after 500 iterations", "a plot", final)
+
+    figure = new_figure(13, 4)
+    learning, *maps = figure.subplots(1, 3)
+    curve(learning, np.arange(steps.shape[1]) + 1, steps)
+    learning.set(
+        xlabel="iteration",
+        ylabel="steps to the goal",
+        title="Mountain car: the swarm's best policy",
+    )
+    positions, speeds = np.meshgrid(np.linspace(-1.2, 0.49, 50), np.linspace(-0.07, 0.07, 50))
+    starts = runs.draw(positions.size)
+    starts.starts[:] = np.column_stack([positions.ravel(), speeds.ravel()])
+    for axes, title, weights in zip(
+        maps,
+        ("A starting policy", "A trained policy"),
+        (untrained, runs.swarm.winners[0]),
+        strict=True,
+    ):
+        lengths = runs.exactly(weights, starts).seconds.reshape(positions.shape) * runs.plant.rate
+        mesh = axes.pcolormesh(positions, speeds, lengths, vmin=0, vmax=200)
+        axes.set(xlabel="starting position", ylabel="starting velocity", title=title)
+    figure.colorbar(mesh, ax=maps, label="steps to the goal", extend="max")
+    return figure
+
+
+def acrobot(study: Study) -> Any:
+    runs = Swarms(study, "paper-acrobot-swarm", study.count(quick=48, full=300), noisy=False)
+    searched = np.array([runs.swarm.best_scores.max(axis=0) for _ in runs.iterations()]).T
+    # The swing is chaotic, so a score holds only for the arithmetic that found it. Each particle's
+    # best is therefore scored again in float64, and only those scores are reported.
+    start, bests = runs.draw(1), runs.swarm.bests
+    exact = np.array(
+        [[runs.exactly(weights, start).goal_ticks[0] for weights in row] for row in bests]
+    )
+    scores = exact.max(axis=0)
+    study.single(
+        "Acrobot: most steps in the goal out of 2,000, over all runs",
+        "about 1,600",
+        scores.max(),
+        len(scores),
+    )
+    study.mean("Acrobot: steps in the goal, on average", "a plot", scores)
+    study.how_many("Acrobot: runs that reach 1,300 steps", "not all", scores >= 1300)
+
+    figure = new_figure(12, 4.2)
+    learning, motion = figure.subplots(1, 2)
+    curve(learning, np.arange(searched.shape[1]) + 1, searched, "mean of the runs")
+    learning.plot(searched.max(axis=0), label="best run")
+    learning.set(
+        xlabel="iteration", ylabel="steps in the goal", title="Acrobot: the search's own scores"
+    )
+    controller = runs.controller(bests[np.unravel_index(exact.argmax(), exact.shape)].astype(float))
+    simulation, angles = Simulation(runs.plant), []
+    for _ in range(runs.plant.ticks(runs.plant.duration)):
+        simulation.step(controller.act(simulation.measured))
+        angles.append(simulation.measured[:2])
+    motion.plot(
+        np.arange(len(angles)) / runs.plant.rate, np.divide(angles, np.pi), label=("q1", "q2")
+    )
+    motion.set(
+        xlabel="time (s)",
+        ylabel="angle (half turns; upright is odd for q1)",
+        title="The best controller",
+    )
+    for axes in (learning, motion):
+        axes.legend()
+    return figure
+
+
+EXPERIMENTS = {"pendulum.png": pendulum, "mountain-car.png": mountain_car, "acrobot.png": acrobot}
