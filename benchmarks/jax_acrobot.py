@@ -58,10 +58,10 @@ def prepared(plant, pilot, ticks, weights, draw, maths, unroll):
 
     def rates(p, x, torque):
         q1, q2, v1, v2 = x
-        sin2, cos2 = sincos(q2)
+        (sin1, cos1), (sin2, cos2) = sincos(q1), sincos(q2)
         m11, m12, m22 = inertia(p, cos2)
-        whirl, gravity2 = p[2] * sin2, p[4] * sincos(q1 + q2)[0]
-        net1 = whirl * v2 * (2 * v1 + v2) - p[3] * sincos(q1)[0] - gravity2
+        whirl, gravity2 = p[2] * sin2, p[4] * (sin1 * cos2 + cos1 * sin2)
+        net1 = whirl * v2 * (2 * v1 + v2) - p[3] * sin1 - gravity2
         net1 -= p[5] * v1 + p[7] * jnp.clip(v1 * (1 / SLIP_SPEED), -1, 1)
         net2 = torque - whirl * v1 * v1 - gravity2
         net2 -= p[6] * v2 + p[8] * jnp.clip(v2 * (1 / SLIP_SPEED), -1, 1)
@@ -75,7 +75,8 @@ def prepared(plant, pilot, ticks, weights, draw, maths, unroll):
     def look(p, x):
         """What the law and the reward both need: trigonometry, energy and the LQR's view."""
         q1, q2, v1, v2 = x
-        (sin1, cos1), (sin2, cos2), (sin12, cos12) = sincos(q1), sincos(q2), sincos(q1 + q2)
+        (sin1, cos1), (sin2, cos2) = sincos(q1), sincos(q2)
+        sin12, cos12 = sin1 * cos2 + cos1 * sin2, cos1 * cos2 - sin1 * sin2
         m11, m12, m22 = inertia(p, cos2)
         kinetic = 0.5 * (m11 * v1 * v1 + m22 * v2 * v2) + m12 * v1 * v2
         surplus = (kinetic - p[3] * (cos1 + 1) - p[4] * (cos12 + 1)) * law.per_energy
@@ -89,18 +90,19 @@ def prepared(plant, pilot, ticks, weights, draw, maths, unroll):
 
     def decide(w, enter, leave, x, caught):
         sines, cosines, surplus, straight, cost, *_ = look(model, x)
-        even = (*cosines, 3 * surplus / (1 + 3 * abs(surplus)))
+        focused = surplus * (3 + w[3] ** 2)
+        even = (*cosines, focused / (1 + abs(focused)))
         odd = (*sines, x[3] * law.per_speed[0], x[2] * law.per_speed[1])
         drive = 0.3 * w[2] * jnp.maximum(0, -50 * surplus - 49)
         spread = 1 + _dot(even, even)
         for j, (z, sign) in enumerate(itertools.product(even, (2, -2))):
-            drive += jnp.exp(sign * z - spread) * _dot(odd, w[3 + 5 * j : 8 + 5 * j])
+            drive += jnp.exp(sign * z - spread) * _dot(odd, w[4 + 5 * j : 9 + 5 * j])
         caught = cost < jnp.where(caught, leave, enter)
         command = jnp.where(caught, -_dot(law.catch.gain, straight), limit * jnp.tanh(drive))
         return jnp.clip(command, -limit, limit), caught
 
     def episode(w, row):
-        p, (gain, delay), start = row[:9], row[9:11], row[11:15]
+        p, (gain, delay), start = row[:9], row[11:13], row[13:17]
         taps = [gain * jnp.maximum(0, 1 - abs(delay - age)) for age in range(3)]
         enter = (8 + 1.5 * w[0]) ** 2
         leave = enter * (1 + 0.1 * w[1] ** 2)

@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("success", "training", "rollouts", "loop", "start")
+NAMES = ("success", "training", "rollouts", "loop", "start", "following", "peers")
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)

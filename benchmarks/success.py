@@ -23,8 +23,16 @@ def main(quick):
     for name in rigloop.catalogue()["controllers"]:
         result = rigloop.evaluate(name, episodes=episodes, seed=SEED)
         shares = result.success_rate, blind(name, episodes)
-        rows.append([name, *(f"{share:.1%}" for share in shares), result.time_to_goal_s])
-    headings = ["Controller", "In the loop", "Through `load`", "Median time to goal (s)"]
+        rows.append(
+            [name, *(f"{share:.1%}" for share in shares), result.time_to_goal_s, result.mean_steps]
+        )
+    headings = [
+        "Controller",
+        "In the loop",
+        "Through `load`",
+        "Median time to goal (s)",
+        "Mean steps",
+    ]
     table(f"Success on {episodes:,} unseen plants", headings, rows)
 
     rows = []

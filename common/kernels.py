@@ -125,7 +125,10 @@ def unpack(like: T, source: Cells, start: int) -> T:
 
 
 def cells(array: Array) -> Cells:
-    """View a float32 array of shape (n, LANES), or a float64 array of shape (n,), as n Reals."""
+    """View a float32 array of shape (n, LANES), or any array of shape (n,), as n Reals.
+
+    The view does not own its memory, so passing it around costs no reference counting.
+    """
     raise TypeError("cells works only in compiled code")
 
 

@@ -106,7 +106,7 @@ def read_toml(path: PathLike) -> dict[str, Any]:
     changes = {key.lower(): value for key, value in table.items()}
     if len(changes) < len(table):
         raise InputError(f"{path}: a setting stands twice, in different letter case")
-    if (version := changes.pop("format", FORMAT)) != FORMAT:
+    if (version := changes.pop("format", FORMAT)) not in (FORMAT, str(FORMAT)):
         raise InputError(f"{path}: has format {version!r}, but this rigloop reads format {FORMAT}")
     return changes
 
@@ -117,7 +117,7 @@ def read_settings(path: PathLike, base_key: str, example: str) -> tuple[str, dic
     base = changes.pop(base_key, None)
     if not isinstance(base, str):
         raise InputError(f'{path}: needs a line such as {base_key} = "{example}"')
-    return base, changes
+    return base.lower(), changes
 
 
 def beside(path: PathLike, changes: Changes, names: Iterable[str]) -> dict[str, Any]:

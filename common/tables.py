@@ -21,7 +21,7 @@ MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
 UNIT_CELL = (
-    r"[\[(]?(m?s|sec|min|[cm]?m|ft|m/s|km/h|mph|m/s.?[2²])[\])]?"  # in a row under the names
+    r"[\[(]?(-|m?s|sec|min|[cm]?m|ft|m/s|km/h|mph|m/s.?[2²])[\])]?"  # in a row under the names
 )
 TIME = r"t|time.*|.*secs?|.*seconds?|ms|millis"
 # For each SI unit: the endings of a column's name, and the factors that they ask for.
@@ -112,7 +112,7 @@ def read_table(path: PathLike) -> Table:
                 return table
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file: {error}") from None
-    raise InputError(f"{path}: found no row of column names with rows of numbers under it")
+    raise InputError(f"{path}: found no row of column names above two or more columns of numbers")
 
 
 def _split(path: PathLike, text: str, separator: str) -> Table | None:
@@ -121,11 +121,15 @@ def _split(path: PathLike, text: str, separator: str) -> Table | None:
     stripped = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     rows = (row for row in stripped if any(row[1]))
     names: list[str] = []
+    first: list[tuple[int, list[str]]] = []  # rows under the header with one number only
     for line, cells in rows:
         filled = [cell for cell in cells if cell]
         numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in filled)
+        if numbers == 1:
+            first.append((line, cells))
         if numbers >= 2 and names:
             body = [
+                *first,
                 (line, cells),
                 *(row for row in rows if row[1] != names and row[1][0][:1] != "#"),
             ]
@@ -138,6 +142,7 @@ def _split(path: PathLike, text: str, separator: str) -> Table | None:
         if line > MAX_TITLE_ROWS:
             break
         if len(filled) >= 2 and not numbers:
+            first = []
             units = len(cells) == len(names) and all(
                 re.fullmatch(UNIT_CELL, cell) for cell in filled
             )

@@ -181,7 +181,6 @@ def _cells(typing: Any, source: Any) -> Any:
         view = context.make_array(result)(context, builder)
         size = context.get_constant(types.intp, 4 * LANES if real == lanes else real.bitwidth // 8)
         data = builder.bitcast(array.data, FLOATS.as_pointer()) if real == lanes else array.data
-        # The view owns nothing, so passing it around costs no reference counting.
         shape = [builder.extract_value(array.shape, 0)]
         context.populate_array(
             view, data=data, shape=shape, strides=[size], itemsize=size, meminfo=None

@@ -62,13 +62,13 @@ RECIPES = {
         "swarm-searched RBF policy over three actions",
         "mountain-car",
         SoftmaxRbf(**_VALLEY, sigmas=(0.3, 0.025), grid=5, greedy=True),
-        SwarmSearch(iterations=500, episodes=64, fresh_leaders=True, polish=300),
+        SwarmSearch(iterations=500, episodes=64, polish=300),
     ),
     "acrobot-cacrl": _recipe(
         _CMAC_SWING_UP,
         "acrobot",
-        Cmac(tilings=16, tiles=12, decision_ticks=10),
-        Sarsa(trace_decay=0.7, step_size=0.5, final_step_size=0.05, steps=8e7, knocked=0.25),
+        Cmac(tilings=16, tiles=11, decision_ticks=10),
+        Sarsa(trace_decay=0.7, step_size=0.5, final_step_size=0.05, steps=5e7, knocked=0.25),
     ),
     "pendulum-cacrl": _recipe(
         _CMAC_SWING_UP,

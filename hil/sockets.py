@@ -14,7 +14,7 @@ from ..common.errors import InputError
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
 
-MAX_MESSAGE_BYTES = 1 << 20
+MAX_MESSAGE_BYTES = 16 << 20  # A car's settings may hold a long lead profile.
 # Plain integers, because enum arithmetic would cost a microsecond in every tick.
 EVENTS, READABLE, NO_WAIT, MORE = (
     int(zmq.EVENTS),

@@ -10,6 +10,17 @@ from .plant import UNLIMITED, Plant, Signal
 
 
 @kernel
+def sum_sine(a: Real, b: Real) -> Real:
+    """sin(a + b), from sines and cosines that the caller needs anyway."""
+    return sin(a) * cos(b) + cos(a) * sin(b)
+
+
+@kernel
+def sum_cosine(a: Real, b: Real) -> Real:
+    return cos(a) * cos(b) - sin(a) * sin(b)
+
+
+@kernel
 class Links(NamedTuple):
     """M(q) q̈ + C(q, q̇) + G(q) + friction = (τ1, τ2), after Spong (1995), with q1 from hanging.
 
@@ -33,7 +44,7 @@ class Links(NamedTuple):
         q1, q2, v1, v2 = x
         m11, m12, m22 = self.inertia(q2)
         whirl = self.coupling * sin(q2)
-        gravity2 = self.weight2 * sin(q1 + q2)
+        gravity2 = self.weight2 * sum_sine(q1, q2)
         net1 = forces[0] + whirl * v2 * (2 * v1 + v2) - self.weight1 * sin(q1) - gravity2
         net2 = forces[1] - whirl * v1 * v1 - gravity2
         net1 -= friction(self.viscous[0], self.coulomb[0], v1)
@@ -49,7 +60,7 @@ class Links(NamedTuple):
         q1, q2, v1, v2 = x
         m11, m12, m22 = self.inertia(q2)
         kinetic = 0.5 * (m11 * v1 * v1 + m22 * v2 * v2) + m12 * v1 * v2
-        return kinetic - self.weight1 * cos(q1) - self.weight2 * cos(q1 + q2)
+        return kinetic - self.weight1 * cos(q1) - self.weight2 * sum_cosine(q1, q2)
 
     def angles(self, x: Vector) -> Vector:
         return x[0], x[1]
@@ -58,8 +69,8 @@ class Links(NamedTuple):
         """Gravity's torque about the shoulder is exactly the rate of the momentum about it."""
         q1, q2, v1, v2 = x
         m11, m12, _ = self.inertia(q2)
-        torque = self.weight1 * sin(q1) + self.weight2 * sin(q1 + q2)
-        torque_rate = self.weight1 * cos(q1) * v1 + self.weight2 * cos(q1 + q2) * (v1 + v2)
+        torque = self.weight1 * sin(q1) + self.weight2 * sum_sine(q1, q2)
+        torque_rate = self.weight1 * cos(q1) * v1 + self.weight2 * sum_cosine(q1, q2) * (v1 + v2)
         return torque, error[1], torque_rate, m11 * v1 + m12 * v2
 
 

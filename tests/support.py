@@ -7,10 +7,15 @@ from pathlib import Path
 
 import msgpack
 import psutil
+import pytest
 from rigloop.hil import sockets
 
 RIGLOOP = [sys.executable, "-P", "-m", "rigloop"]
 ROOT = Path(__file__).parents[1]
+DATA = ROOT.parent / "shared" / "data"
+needs_data = pytest.mark.skipif(
+    not DATA.is_dir(), reason="the recordings in ../shared/data are absent"
+)
 QUICK_SEARCH = {"iterations": 3, "polish": 2, "attempts": 1}
 
 

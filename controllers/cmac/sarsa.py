@@ -20,7 +20,7 @@ from ...plants.stages import Episode, Stages
 from ..files import read_controller
 from ..learner import Checkpoint, Learner
 from ..linear import knocked_range, mechanism, scatter
-from ..method import Method, Pilot, memory_size
+from ..method import Method, Pilot, Tables, memory_size
 from ..trials import try_out
 from .greedy import ACTIONS
 from .tiles import Tiles, share_out
@@ -37,36 +37,37 @@ class Traces(NamedTuple):
     """The tiles of the last few decisions, in a ring with one row for each."""
 
     tiles: Array
-    shares: Array  # fixed when the tile is visited, and zeroed when a newer visit replaces it
+    traces: Array  # each starts as its tile's share, and is zeroed when a newer visit replaces it
     newest: Array  # for each weight, its last place in the ring
-    decay: Array  # λ to the power of each age
+    decay: float  # λ
+
+    def row(self, grid: Tiles, number: int) -> slice:
+        first = number * grid.tilings % len(self.tiles)
+        return slice(first, first + grid.tilings)
 
     def visit(
         self, grid: Tiles, x: Vector, action: int, visits: Array, by_credit: bool, number: int
     ) -> None:
-        first = number % len(self.decay) * grid.tilings
-        active, located = self.tiles[first : first + grid.tilings], grid.locate(x)
+        row, located = self.row(grid, number), grid.locate(x)
         for tiling in range(grid.tilings):
             index = ACTIONS * grid.number(located, tiling) + action
             if self.tiles[self.newest[index]] == index:
-                self.shares[self.newest[index]] = 0.0
-            active[tiling], self.newest[index] = index, first + tiling
-        share_out(active, visits, by_credit, self.shares[first : first + grid.tilings])
+                self.traces[self.newest[index]] = 0.0
+            self.tiles[row.start + tiling], self.newest[index] = index, row.start + tiling
+        share_out(self.tiles[row], visits, by_credit, self.traces[row])
 
-    def reinforce(self, weights: Array, change: float, number: int) -> None:
-        """Move every traced weight, where `number` is the newest decision of this episode."""
-        width = len(self.tiles) // len(self.decay)
-        for age in range(min(number + 1, len(self.decay))):
-            first, step = (number - age) % len(self.decay) * width, change * self.decay[age]
-            for place in range(first, first + width):
-                weights[self.tiles[place]] += step * self.shares[place]
-
-    def value(self, weights: Array, number: int) -> float:
-        width = len(self.tiles) // len(self.decay)
-        first, value = number % len(self.decay) * width, 0.0
-        for place in range(first, first + width):
-            value += weights[self.tiles[place]]
-        return value
+    def reinforce(
+        self, grid: Tiles, weights: Array, target: float, step_size: float, number: int
+    ) -> None:
+        """Move the value of decision `number` towards `target`, and earlier ones by their traces."""
+        error = target
+        for tile in self.tiles[self.row(grid, number)]:
+            error -= weights[tile]
+        change, tiles, traces = step_size * error, self.tiles, self.traces
+        for place in range(len(traces)):
+            weights[tiles[place]] += change * traces[place]
+        for place in range(len(traces)):
+            traces[place] *= self.decay
 
 
 class _Rules(NamedTuple):
@@ -84,35 +85,34 @@ def _learn(
     like: Episode,
     rules: _Rules,
     rows: Array,
-    weights: Array,
-    visits: Array,
-    traces: Traces,
+    all_weights: Array,
+    all_visits: Array,
+    ring: Traces,
     scratch: Array,
     lengths: Array,
 ) -> None:
     law, cost_per_tick = pilot.law, pilot.period / pilot.law.interval
     queue, memory = cells(scratch)[: rules.queue_length], cells(scratch)[rules.queue_length :]
+    weights, visits = cells(all_weights), cells(all_visits)
+    traces = Traces(cells(ring.tiles), cells(ring.traces), cells(ring.newest), ring.decay)
     for index in range(len(rows)):
         row = cells(rows[index])
         episode, outside = unpack(like, row, 0), row[rules.outside_from :]
-        queue[:] = 0.0
+        queue[:] = traces.traces[:] = 0.0
         x, number, decided, streak, tick = episode.start, -1, 0, 0, 0
         while tick < rules.ticks and streak < rules.settled and stages.allows(x):
             ahead = pilot.estimate(
                 memory, stages.measure(episode, x, tick), pilot.expected(memory), tick
             )
             before = pilot.notes(memory)[1]
-            command = pilot.decide(cells(weights), memory, ahead, tick, episode.seed)
+            command = pilot.decide(weights, memory, ahead, tick, episode.seed)
             action, turn, caught = pilot.notes(memory)
             if turn != before and not caught:
                 if number >= 0:
                     target = (
-                        law.values(cells(weights), ahead)[int(action)]
-                        - (tick - decided) * cost_per_tick
+                        law.values(weights, ahead)[int(action)] - (tick - decided) * cost_per_tick
                     )
-                    traces.reinforce(
-                        weights, rules.step_size * (target - traces.value(weights, number)), number
-                    )
+                    traces.reinforce(law.tiles, weights, target, rules.step_size, number)
                 number, decided = number + 1, tick
                 traces.visit(law.tiles, ahead, int(action), visits, rules.by_credit, number)
             x, _ = stages.advance(episode, outside, queue, x, command, tick)
@@ -122,9 +122,7 @@ def _learn(
         if number >= 0 and (streak >= rules.settled or not stages.allows(x)):
             # A broken limit costs as much as a whole episode, or it would be the quickest way out.
             target = -cost_per_tick * (tick - decided if stages.allows(x) else rules.ticks)
-            traces.reinforce(
-                weights, rules.step_size * (target - traces.value(weights, number)), number
-            )
+            traces.reinforce(law.tiles, weights, target, rules.step_size, number)
 
 
 class Sarsa(Learner, frozen=True, kw_only=True):
@@ -145,43 +143,37 @@ class Sarsa(Learner, frozen=True, kw_only=True):
     ) -> Iterator[Checkpoint]:
         agent, reach = Agent(self, plant, method), knocked_range(mechanism(plant))
         check = agent.plant.draw(random, CHECK_EPISODES)
-        batch, batch_ticks = 1, min(self.steps / 100, 100_000)
-        agent.episodes(plant.draw(random, 1), self.step_size)
-        steps, checks, best, best_score = (
-            0,
-            0,
-            Checkpoint("", 0, 0, agent.weights, {"visits": agent.visits}),
-            None,
-        )
-        yield best
-        while steps < self.steps:
-            fall = ((self.final_step_size or self.step_size) / self.step_size) ** (
-                steps / self.steps
+        Agent(self, plant, method).episodes(plant.draw(random, 1), self.step_size)  # compiles
+
+        def tested() -> tuple[tuple[float, float], Array, Tables]:
+            tried = try_out(agent.plant, agent.pilot, agent.weights, check, threads, reported=False)
+            # Single precision loses nothing that matters, and halves the file.
+            weights = agent.weights.astype(np.float32).astype(float)
+            return (
+                (tried.success.mean(), -tried.settled_at.mean()),
+                weights,
+                {"visits": agent.visits.copy()},
             )
+
+        # A greedy policy's quality wavers as it learns, so the best of several tests is kept.
+        best = tested() if self.resume else None
+        steps, tests, batch, batch_ticks = 0, 0, 1, min(self.steps / 100, 100_000)
+        while True:
+            done = min(steps / self.steps, 1.0)
+            if done >= 1 - (CHECKS - 1 - tests) / CHECKS / 3:
+                tests, latest = tests + 1, tested()
+                best = latest if best is None or latest[0] > best[0] else best
+            kept = best[1:] if best else (agent.weights, {"visits": agent.visits})
+            yield Checkpoint("sarsa", done, steps, *kept)
+            if done == 1:
+                return
             draw = plant.draw(random, batch)
             if self.knocked:
                 scatter(draw, reach, self.knocked, random)
+            fall = ((self.final_step_size or self.step_size) / self.step_size) ** done
             lengths = agent.episodes(draw, self.step_size * fall)
-            steps, batch = (
-                steps + int(lengths.sum()),
-                int(min(2 * batch, 1 + batch_ticks / (1 + lengths.mean()))),
-            )
-            done = min(steps / self.steps, 1.0)
-            # A greedy policy's quality wavers as it learns, so the best of the last third is kept.
-            if done >= 2 / 3 + (checks + 1) / CHECKS / 3 or done == 1:
-                checks += 1
-                tried = try_out(
-                    agent.plant, agent.pilot, agent.weights, check, threads, reported=False
-                )
-                score = tried.success.mean(), -tried.settled_at.mean()
-                if best_score is None or score > best_score:
-                    # Single precision loses nothing that matters, and halves the file.
-                    weights = agent.weights.astype(np.float32).astype(float)
-                    best, best_score = (
-                        Checkpoint("", 0, 0, weights, {"visits": agent.visits.copy()}),
-                        score,
-                    )
-            yield best._replace(stage="sarsa", done=done, steps=steps)
+            steps += int(lengths.sum())
+            batch = int(min(2 * batch, 1 + batch_ticks / (1 + lengths.mean())))
 
 
 class Agent:
@@ -202,9 +194,11 @@ class Agent:
             self.weights[:], self.visits[:] = earlier.weights, earlier.tables.get("visits", 0)
         ages = 1 + int(math.log(SMALLEST_TRACE) / math.log(max(settings.trace_decay, 1e-9)))
         ring = ages * self.pilot.law.tiles.tilings
-        decay = settings.trace_decay ** np.arange(ages)
         self._traces = Traces(
-            np.zeros(ring, np.uint32), np.zeros(ring), np.zeros(size, np.uint32), decay
+            np.zeros(ring, np.uint32),
+            np.zeros(ring),
+            np.zeros(size, np.uint32),
+            settings.trace_decay,
         )
         self._kernel: Any = None
         self._credit, self._stages = settings.credit, self.plant.stages(quick=bool(plant.hold))

@@ -9,6 +9,7 @@ SMOOTHING = 0.15  # s, of the lead's estimated deceleration
 CRUISE_GAIN = 0.5  # 1/s
 NO_THROTTLE = 0.4  # the share of the brakes that stopping may need before throttle is forbidden
 FIRMNESS = 4.0  # how steeply the ceiling falls with the braking that is needed
+SPRING, DAMPER = 2.0, 3.0  # 1/s² and 1/s; these stop a creep, which needs no braking to speak of
 
 
 @kernel
@@ -39,5 +40,6 @@ class Envelope(NamedTuple):
         if self.set_speed > 0.0:
             needed = self.needed_braking(x, max(braking, 0.01))
             ceiling = FIRMNESS * (NO_THROTTLE * self.brake_limit - needed)
+            ceiling = min(ceiling, SPRING * (x[0] - self.margin) + DAMPER * (x[2] - x[1]))
             wish = min(wish, min(ceiling, CRUISE_GAIN * (self.set_speed - x[1])))
         return wish, (x[2], braking)

@@ -70,7 +70,7 @@ class PolicyGradient(Learner, frozen=True, kw_only=True):
             weights[..., :RULES] = weights[..., :RULES].clip(0, MAX_WEIGHT)
             return weights
 
-        swarm = Swarm(len(last.weights), 1.5, random, fresh_leaders=True)
+        swarm = Swarm(len(last.weights), 1.5, random)
         swarm.positions[0] = swarm.bests[0] = 0.0
         for iteration in range(1, self.polish + 1):
             draw = plant.draw(random, 64)

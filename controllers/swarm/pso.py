@@ -18,10 +18,13 @@ Fitness = Callable[[Array], Array]  # one score for each row of weights; more is
 
 
 def _von_neumann() -> Array:
-    """Each particle and its four neighbours, on a grid whose edges join."""
+    """Each particle's four neighbours, on a grid whose edges join, and then itself.
+
+    It comes last so that it loses ties. Otherwise nothing would move while all scores are equal.
+    """
     grid = np.arange(SIDE * SIDE).reshape(SIDE, SIDE)
     shifted = [np.roll(grid, step, axis) for axis in (0, 1) for step in (1, -1)]
-    return np.stack([grid, *shifted], axis=-1).reshape(-1, 5)
+    return np.stack([*shifted, grid], axis=-1).reshape(-1, 5)
 
 
 NEIGHBOURS = _von_neumann()
@@ -38,9 +41,9 @@ def waves(order: Array) -> list[Array]:
 class Swarm:
     """`runs` separate swarms of 25 particles in the box ±`bound`, which move in step.
 
-    As the algorithm is printed, a neighbourhood follows the best score that it ever saw, however
-    lucky. With `fresh_leaders` it follows its members' latest scores. Where the fitness is not
-    `noisy`, no best needs scoring again, and the two are the same.
+    The paper's text scores each neighbourhood's best again, so a particle follows its neighbours'
+    latest scores. Its listing instead keeps the best score ever seen, however lucky; `keep_records`
+    does that. Where the fitness is not `noisy`, nothing needs scoring again, and the two agree.
     """
 
     def __init__(
@@ -49,11 +52,11 @@ class Swarm:
         bound: float,
         random: np.random.Generator,
         runs: int = 1,
-        fresh_leaders: bool = False,
+        keep_records: bool = False,
         noisy: bool = True,
     ) -> None:
         self._bound, self._random = np.float32(bound), random
-        self._fresh_leaders, self._noisy = fresh_leaders or not noisy, noisy
+        self._keep_records, self._noisy = keep_records, noisy
         self._runs = np.arange(runs)
         # Arrays are indexed by particle, then run, then weight.
         self.positions = random.uniform(-bound, bound, (len(NEIGHBOURS), runs, size)).astype(
@@ -97,14 +100,14 @@ class Swarm:
             self._announce(wave)
 
     def _announce(self, particles: Array) -> None:
-        for particle in () if self._fresh_leaders else particles:
+        for particle in particles if self._keep_records else ():
             near = NEIGHBOURS[particle]
             places, runs = np.nonzero(self.best_scores[particle] > self._leader_scores[near])
             self._leaders[near[places], runs] = self.bests[particle, runs]
             self._leader_scores[near[places], runs] = self.best_scores[particle, runs]
 
     def _leaders_of(self, wave: Array) -> Array:
-        if not self._fresh_leaders:
+        if self._keep_records:
             return self._leaders[wave]
         near = NEIGHBOURS[wave]
         return self.bests[

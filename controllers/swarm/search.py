@@ -59,7 +59,6 @@ class SwarmSearch(Learner, frozen=True, kw_only=True):
     iterations: Count = 200  # of the swarm
     episodes: Episodes = 1  # for each score; the polish doubles it
     bound: Positive = 100.0  # on each weight
-    fresh_leaders: bool = False
     polish: Count = 0  # generations of CMA-ES that follow
     horizon: Horizon = 1.0  # a training episode, over the plant's duration
     attempts: Attempts = 1  # at most
@@ -117,7 +116,7 @@ class SwarmSearch(Learner, frozen=True, kw_only=True):
         self, fitness: Callable[[int], Fitness], size: int, random: np.random.Generator
     ) -> Iterator[tuple[str, float, Array]]:
         planned = self.iterations + self.polish
-        swarm = Swarm(size, self.bound, random, fresh_leaders=self.fresh_leaders)
+        swarm = Swarm(size, self.bound, random)
         for iteration in range(1, self.iterations + 1):
             swarm.step(fitness(self.episodes))
             yield "swarm", iteration / planned, swarm.best
@@ -138,7 +137,6 @@ class SwingUpSearch(SwarmSearch, frozen=True, kw_only=True):
     iterations: Count = 300
     episodes: Episodes = 32
     bound: Positive = 8.0
-    fresh_leaders: bool = True
     polish: Count = 300
     horizon: Horizon = 0.6
     attempts: Attempts = 3

@@ -34,6 +34,11 @@ QUICK = [f"--set={key}={value}" for key, value in QUICK_SEARCH.items()]
         ("evaluate acrobot-swarm --seed -1", "seed must be at least 0"),
         ("train acrobot-swarm -o broken.npz", "add --force"),
         ("train acrobot-swarm -o no/such/folder.npz", "cannot write there"),
+        ("run car-fuzzy --set lead=rush-hour", "unknown lead 'rush-hour'"),
+        ("train car-fuzzy --set expert=absent.csv", "absent.csv: cannot read it"),
+        ("train acrobot-cacrl --set tiles=99", "the limit is 30,000,000"),
+        ("show car-fuzzy --plot rules.doc", "must end in"),
+        ("reproduce magic", "unknown paper"),
         ("fly", "No such command"),
     ],
 )
@@ -77,10 +82,26 @@ def test_ctrl_c_keeps_the_best_so_far_beside_earlier_files(launch):
     assert Path("mine.npz").read_text() == Path("mine.npz.partial").read_text() == "earlier"
 
 
-def test_a_plants_listed_settings_make_a_plant_file():
-    Path("copy.toml").write_text('plant = "acrobot"\n' + command("list", "acrobot").stdout)
-    assert rigloop.settings_of("copy.toml") == rigloop.settings_of("acrobot")
-    assert "acrobot-swarm" in command("list").stdout
+@pytest.mark.parametrize(
+    "name", [*rigloop.catalogue()["plants"], "mountain-car-swarm", "car-fuzzy"]
+)
+def test_listed_settings_make_a_file_that_means_the_same(name):
+    Path("copy.toml").write_text(command("list", name).stdout)
+    assert rigloop.settings_of("copy.toml") == rigloop.settings_of(name)
+
+
+def test_show_prints_the_rules_and_draws_them():
+    lines = command("show", "car-fuzzy", "--plot", "rules.svg").stdout.splitlines()
+    assert sum(line.startswith("if the gap is") for line in lines) == 20
+    assert "Control surface" in Path("rules.svg").read_text(encoding="utf-8")
+
+
+def test_a_damaged_compile_cache_mends_itself(monkeypatch, tmp_path):
+    monkeypatch.setenv("NUMBA_CACHE_DIR", str(tmp_path))
+    first = result_of("evaluate", "mountain-car-swarm")
+    for cached in tmp_path.rglob("*.nbc"):
+        cached.write_bytes(b"")
+    assert result_of("evaluate", "mountain-car-swarm") == first
 
 
 def test_help_imports_nothing_heavy():

@@ -69,5 +69,5 @@ def test_an_edit_to_the_physics_is_never_hidden_by_the_cache(tmp_path):
     before = stepped()
     assert list((tmp_path / "cache").rglob("*.nbc"))
     source = copy / "plants" / "acrobot.py"
-    source.write_text(source.read_text().replace("self.weight2 * sin", "99 * self.weight2 * sin"))
+    source.write_text(source.read_text().replace("self.weight1 * sin", "99 * self.weight1 * sin"))
     assert stepped() != before

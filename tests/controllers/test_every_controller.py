@@ -37,6 +37,23 @@ def test_it_succeeds_over_the_link_exactly_as_in_one_process(name):
     assert tuple(status.signals[signal] for signal in controller.inputs) == sim.measured
 
 
+def test_it_reaches_its_promised_rate_on_1000_unseen_plants(name):
+    result = rigloop.evaluate(name, seed=11)
+    assert result.success_rate >= {"acrobot-cacrl": 0.9, "pendulum-cacrl": 0.95}.get(name, 0.99)
+    assert name != "mountain-car-swarm" or result.mean_steps <= 95
+
+
+def test_it_runs_in_real_time(name):
+    rate = read_controller(name).rate
+    status = rigloop.run(name, rate=rate, duration=0.6, fall_back=True)
+    assert (status.fault, status.ticks) == (None, round(0.6 * rate))
+
+
+def test_it_is_refused_on_a_plant_with_other_signals(name):
+    with pytest.raises(rigloop.InputError, match="mismatched signals"):
+        rigloop.run(name, "acrobot" if "acrobot" not in name else "car")
+
+
 def test_reset_forgets_everything(name):
     controller = rigloop.load(name)
     first = own_loop(controller, 60)
@@ -81,3 +98,25 @@ def test_its_file_names_the_recipe_and_survives_saving(name):
     again = ControllerFile.from_bytes(file.to_bytes(), name)
     assert (again.origin.recipe, again.plant, again.method) == (name, file.plant, file.method)
     np.testing.assert_array_equal(again.weights, file.weights)
+
+
+@pytest.mark.parametrize("recipe", rigloop.catalogue()["recipes"])
+def test_every_recipe_trains_the_same_file_twice_and_refuses_a_foreign_plant(recipe):
+    known = rigloop.settings_of(recipe)
+    brief = {
+        "iterations": 2,
+        "polish": 1,
+        "attempts": 1,
+        "steps": 2000,
+        "updates": 3,
+        "duration": 5,
+    }
+    settings = {key: value for key, value in brief.items() if key in known}
+    first, second = (
+        rigloop.train(recipe, settings=settings, threads=threads) for threads in (1, 2)
+    )
+    assert first.steps > 0
+    assert first.controller.to_bytes() == second.controller.to_bytes()
+    assert rigloop.show(first.controller)[1] == f"from {recipe} with seed 0"
+    with pytest.raises(rigloop.InputError, match="mismatched signals"):
+        rigloop.train(recipe, plant="pendulum" if "car-" in recipe else "car")

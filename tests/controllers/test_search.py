@@ -10,38 +10,44 @@ def bumpy(weights):
     return -np.sum((weights - 1) ** 2 + np.sin(3 * weights), axis=-1)
 
 
-def one_at_a_time(fitness, size, bound, iterations, random):
-    """Algorithm 1 as printed, drawing its random numbers in the order that Swarm does."""
-    p = random.uniform(-bound, bound, (25, size))
-    v, b, fb = np.zeros_like(p), p.copy(), np.full(25, -np.inf)
-    leader, fl = p.copy(), fb.copy()
-    for _ in range(iterations):
-        r1, r2 = random.random((2, 25, size))
+def one_at_a_time(fitness_at, size, iterations, random, keep_records):
+    """Algorithm 1, in single precision and drawing its random numbers in the order that Swarm does."""
+    rows, columns = np.divmod(np.arange(25), 5)
+    steps = ((-1, 0), (1, 0), (0, -1), (0, 1), (0, 0))
+    near = np.transpose([(rows + down) % 5 * 5 + (columns + right) % 5 for down, right in steps])
+    p = random.uniform(-4, 4, (25, size)).astype(np.float32)
+    v, b, fb = np.zeros_like(p), p.copy(), fitness_at(0)(p)
+    leader, fl = b[near[range(25), fb[near].argmax(axis=1)]], fb[near].max(axis=1)
+    for iteration in range(iterations):
+        fitness, (r1, r2) = fitness_at(iteration), random.random((2, 25, size), np.float32)
         for i in random.permutation(25):
+            if not keep_records:
+                leader[i] = b[near[i][fb[near[i]].argmax()]]
             v[i] = 0.729844 * v[i] + 1.496180 * (r1[i] * (b[i] - p[i]) + r2[i] * (leader[i] - p[i]))
-            v[i] = v[i].clip(-2 * bound, 2 * bound)
+            v[i] = v[i].clip(-8, 8)
             p[i] += v[i]
-            v[i][abs(p[i]) > bound] = 0
-            p[i] = p[i].clip(-bound, bound)
+            v[i][abs(p[i]) > 4] = 0
+            p[i] = p[i].clip(-4, 4)
             f, fb[i] = fitness(p[i]), fitness(b[i])
             if f > fb[i]:
                 b[i], fb[i] = p[i], f
-            row, column = divmod(i, 5)
-            for down, right in ((0, 0), (0, 1), (0, -1), (1, 0), (-1, 0)):
-                j = (row + down) % 5 * 5 + (column + right) % 5
+            for j in near[i]:
                 if fb[i] > fl[j]:
                     leader[j], fl[j] = b[i], fb[i]
     return p
 
 
+@pytest.mark.parametrize("keep_records", [False, True])
 @pytest.mark.parametrize("seed", range(3))
-def test_waves_give_what_the_papers_one_at_a_time_loop_gives(seed):
-    swarm = Swarm(6, 4.0, np.random.default_rng(seed))
-    for _ in range(25):
-        swarm.step(bumpy)
-    np.testing.assert_allclose(
-        swarm.positions, one_at_a_time(bumpy, 6, 4.0, 25, np.random.default_rng(seed)), atol=1e-9
-    )
+def test_waves_give_what_the_papers_one_at_a_time_loop_gives(seed, keep_records):
+    def fitness_at(iteration):
+        return lambda w: bumpy(w.astype(float)) + 3 * np.sin(99.0 * iteration * w[..., 0])
+
+    swarm = Swarm(6, 4.0, np.random.default_rng(seed), keep_records=keep_records)
+    for iteration in range(25):
+        swarm.step(fitness_at(iteration))
+    expected = one_at_a_time(fitness_at, 6, 25, np.random.default_rng(seed), keep_records)
+    np.testing.assert_array_equal(swarm.positions[:, 0], expected)
 
 
 @pytest.mark.parametrize("make", [lambda r: Swarm(5, 5.0, r), lambda r: CmaEs(np.zeros(5), 1.0, r)])
@@ -53,6 +59,13 @@ def test_both_optimisers_find_a_noisy_peak(make):
             lambda w: 0.01 * random.standard_normal(len(w)) - np.sum((w - 2) ** 2, axis=1)
         )
     np.testing.assert_allclose(optimiser.best, 2, atol=0.15)
+
+
+def test_the_swarm_keeps_moving_while_all_scores_are_equal():
+    swarm = Swarm(3, 1.0, np.random.default_rng(0))
+    before = swarm.positions.copy()
+    swarm.step(lambda weights: np.zeros(len(weights)))
+    assert (swarm.positions != before).all()
 
 
 def test_a_seed_gives_the_same_file_for_any_number_of_threads():

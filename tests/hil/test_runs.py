@@ -99,3 +99,44 @@ def test_ctrl_c_stops_gently_and_reports(launch, sent):
 def test_a_broken_limit_is_a_fault(limit):
     result = result_of("run", "acrobot-swarm", "--lockstep", "--set", limit, status=1)
     assert (result["fault"], result["signals"]["tau2"]) == ("limit_exceeded", 0)
+
+
+def test_a_diverging_simulation_is_not_blamed_on_a_limit():
+    assert (
+        rigloop.run("acrobot-swarm", lockstep=True, settings={"viscous2": 1000}).fault
+        == "not_finite"
+    )
+
+
+@pytest.mark.parametrize(("victim", "fault"), [(1, "stale_sample"), (2, "service_lost")])
+def test_a_stop_that_nobody_confirms_is_a_fault(launch, victim, fault):
+    processes = running(launch)
+    processes[victim].suspend()
+    processes[0].send_signal(signal.SIGINT)
+    status, result, _ = ending(*processes)
+    assert (status, result["fault"]) == (1, fault)
+
+
+def test_ctrl_c_stops_a_plant_that_ticks_slowly(launch):
+    run, *children = running(launch, "run", "car-fuzzy", "--speed=0.02")
+    run.send_signal(signal.SIGINT)
+    status, result, _ = ending(run, *children)
+    assert (status, result["signals"]["acceleration"]) == (0, -5)
+
+
+def test_ctrl_c_reaches_the_script_after_the_stop():
+    def interrupt(status):
+        if not seen:
+            seen.append(status)
+            raise KeyboardInterrupt
+
+    seen = []
+    with pytest.raises(KeyboardInterrupt) as caught:
+        rigloop.run("acrobot-swarm", speed=1, on_status=interrupt)
+    assert (caught.value.result.state, caught.value.result.fault) == ("disarmed", None)
+
+
+def test_a_run_outlives_the_reader_of_its_progress(launch):
+    run, *_ = running(launch, "run", "acrobot-swarm", "--speed=8", "--duration=20")
+    run.stderr.close()
+    assert (json.loads(run.stdout.read())["success"], run.wait()) == (True, 0)

@@ -1,4 +1,4 @@
-"""Fix and Geist's three experiments, with their algorithm 1 as it is printed."""
+"""Fix and Geist's three experiments."""
 
 from collections.abc import Iterator
 from typing import Any
@@ -21,14 +21,16 @@ from .study import Study, curve
 class Swarms:
     """Many swarms on one recipe. Every score comes from episodes of its own."""
 
-    def __init__(self, study: Study, recipe: str, runs: int, noisy: bool = True) -> None:
+    def __init__(
+        self, study: Study, recipe: str, runs: int, noisy: bool = True, keep_records: bool = False
+    ) -> None:
         _, self.plant, self.method, search = RECIPES[recipe]
         assert isinstance(search, SwarmSearch)
         self._study, self._recipe, self._search = study, recipe, search
         self._random = study.random()
         self._rollouts = search.rollouts(self.plant, self.method, study.threads)
         size = self.method.weight_count(self.plant)
-        self.swarm = Swarm(size, search.bound, self._random, runs, noisy=noisy)
+        self.swarm = Swarm(size, search.bound, self._random, runs, keep_records, noisy)
         self._only_episode = None if noisy else self.draw(1)
 
     def draw(self, episodes: int) -> Draw:
@@ -41,10 +43,11 @@ class Swarms:
             axis=1
         )
 
-    def iterations(self) -> Iterator[int]:
-        for iteration in range(1, self._search.iterations + 1):
+    def iterations(self, count: int = 0) -> Iterator[int]:
+        count = count or self._search.iterations
+        for iteration in range(1, count + 1):
             self.swarm.step(lambda weights: self.scores(weights, self._search.episodes))
-            self._study.on_progress(str(self._recipe), iteration / self._search.iterations)
+            self._study.on_progress(self._recipe, iteration / count)
             yield iteration
 
     def exactly(self, weights: Array, draw: Draw) -> Outcomes:
@@ -60,28 +63,28 @@ class Swarms:
 
 
 def pendulum(study: Study) -> Any:
-    runs = Swarms(study, "paper-pendulum-swarm", study.count(quick=100, full=1000))
-    lengths = np.array(
-        [runs.scores(runs.swarm.winners, 500 if study.full else 32) for _ in runs.iterations()]
-    ).T
-    balances = lengths >= 0.99 * 3000
-    first = balances.argmax(axis=1)[balances.any(axis=1)] + 1
-    study.mean(
-        "Pendulum: iterations until the best policy averages 99% of 3,000 steps", "about 50", first
-    )
-    study.how_many(
-        "Pendulum: runs that get there within 200 iterations", "not stated", balances.any(axis=1)
-    )
-    study.mean("Pendulum: steps balanced after 200 iterations", "3,000", lengths[:, -1])
-
-    figure = new_figure(7, 4.2)
+    figure, episodes = new_figure(7, 4.2), 500 if study.full else 32
     axes = figure.subplots()
-    curve(axes, np.arange(lengths.shape[1]) + 1, lengths)
-    axes.set(
-        xlabel="iteration",
-        ylabel="steps balanced",
-        title="Inverted pendulum: the swarm's best policy",
-    )
+    for label, keep_records in (("Pendulum", False), ("Pendulum, keeping lucky records", True)):
+        runs = Swarms(
+            study,
+            "paper-pendulum-swarm",
+            study.count(quick=48, full=1000),
+            keep_records=keep_records,
+        )
+        lengths = np.array([runs.scores(runs.swarm.winners, episodes) for _ in runs.iterations()]).T
+        balances = lengths >= 0.99 * 3000
+        first = balances.argmax(axis=1)[balances.any(axis=1)] + 1
+        study.how_many(
+            f"{label}: runs that come to average 99% of 3,000 steps",
+            "not stated",
+            balances.any(axis=1),
+        )
+        study.mean(f"{label}: iterations until then", "about 50", first)
+        study.mean(f"{label}: steps balanced after 200 iterations", "3,000", lengths[:, -1])
+        curve(axes, np.arange(lengths.shape[1]) + 1, lengths, label)
+    axes.set(xlabel="iteration", ylabel="steps balanced", title="The swarm's best policy")
+    axes.legend()
     return figure
 
 
@@ -115,14 +118,20 @@ def mountain_car(study: Study) -> Any:
     ):
         lengths = runs.exactly(weights, starts).seconds.reshape(positions.shape) * runs.plant.rate
         mesh = axes.pcolormesh(positions, speeds, lengths, vmin=0, vmax=200)
-        axes.set(xlabel="starting position", ylabel="starting velocity", title=title)
+        axes.set(
+            xlabel="starting position",
+            ylabel="starting velocity",
+            title=title,
+            xticks=(-1, -0.5, 0, 0.5),
+        )
     figure.colorbar(mesh, ax=maps, label="steps to the goal", extend="max")
     return figure
 
 
 def acrobot(study: Study) -> Any:
     runs = Swarms(study, "paper-acrobot-swarm", study.count(quick=48, full=300), noisy=False)
-    searched = np.array([runs.swarm.best_scores.max(axis=0) for _ in runs.iterations()]).T
+    iterations = runs.iterations(0 if study.full else 1000)
+    searched = np.array([runs.swarm.best_scores.max(axis=0) for _ in iterations]).T
     # The swing is chaotic, so a score holds only for the arithmetic that found it. Each particle's
     # best is therefore scored again in float64, and only those scores are reported.
     start, bests = runs.draw(1), runs.swarm.bests
@@ -156,7 +165,7 @@ def acrobot(study: Study) -> Any:
     )
     motion.set(
         xlabel="time (s)",
-        ylabel="angle (half turns; upright is odd for q1)",
+        ylabel="angle (π rad)",
         title="The best controller",
     )
     for axes in (learning, motion):
