@@ -7,6 +7,12 @@ import sys
 from pathlib import Path
 
 NAMES = ("success", "training", "rollouts", "loop", "start", "following", "peers")
+# Without the last two, malloc keeps handing large arrays back, which makes MushroomRL much slower.
+SETTINGS = {
+    "OPENBLAS_NUM_THREADS": "1",
+    "MALLOC_MMAP_THRESHOLD_": str(2**25),
+    "MALLOC_TRIM_THRESHOLD_": str(2**28),
+}
 
 if __name__ == "__main__":
     parser = argparse.ArgumentParser(description=__doc__)
@@ -20,6 +26,6 @@ if __name__ == "__main__":
         subprocess.run(
             [sys.executable, "-c", f"import {name}; {name}.main({options.quick})"],
             cwd=Path(__file__).parent,
-            env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
+            env=os.environ | SETTINGS,
             check=True,
         )

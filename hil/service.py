@@ -67,7 +67,7 @@ class Service:
         )
         self._names = [signal.name for signal in (plant.command, *plant.inputs)]
         self._watches_estimate = any(s.high < UNLIMITED for s in plant.states[len(plant.inputs) :])
-        self._requests = requests
+        self._requests, self._inbox = requests, sockets.Inbox(requests)
         self._sample = Sample(-1, (), 0.0)
         self._latency, self._period_error = Stopwatch(), Stopwatch()
         self._checksum = 0
@@ -122,7 +122,7 @@ class Service:
     def _serve_owner(self, elapsed: float) -> None:
         # If this process was itself held up, the owner may have had no chance to speak.
         self._owner_silent += min(elapsed, 0.1)
-        if self._requests.poll(0):
+        if self._inbox.has_message():
             owner, *request = self._requests.recv_multipart()
             self._owner_silent = 0.0
             if request == [b"stop"]:
