@@ -15,10 +15,15 @@ if TYPE_CHECKING:
     from .hil.status import Status as Status
     from .plants.catalogue import load_plant as load_plant
     from .plants.simulation import Simulation as Simulation
+    from .workflows.emulation import emulate_rig as emulate_rig
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.listing import catalogue as catalogue
     from .workflows.listing import settings_of as settings_of
     from .workflows.reproduce.papers import reproduce as reproduce
+    from .workflows.rigs import calibrate_rig as calibrate_rig
+    from .workflows.rigs import check_rig as check_rig
+    from .workflows.rigs import list_rigs as list_rigs
+    from .workflows.rigs import serve_rig as serve_rig
     from .workflows.running import demo as demo
     from .workflows.running import run as run
     from .workflows.running import serve_plant as serve_plant
@@ -37,6 +42,8 @@ _HOMES = {
     "workflows.listing": ("catalogue", "settings_of"),
     "workflows.reproduce.papers": ("reproduce",),
     "workflows.showing": ("show",),
+    "workflows.emulation": ("emulate_rig",),
+    "workflows.rigs": ("calibrate_rig", "check_rig", "list_rigs", "serve_rig"),
     "workflows.running": ("demo", "run", "serve_plant"),
     "workflows.training": ("train",),
 }

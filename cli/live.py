@@ -60,7 +60,7 @@ def status_line(real_time: bool) -> Iterator[Callable[[Status], None]]:
     over = threading.Event()
 
     def draw() -> None:
-        warn, logged = real_time, -math.inf
+        warn, hint, logged = real_time, True, -math.inf
         while not over.wait(0.1):
             if not newest:
                 continue
@@ -70,6 +70,9 @@ def status_line(real_time: bool) -> Iterator[Callable[[Status], None]]:
                 console.print(
                     "This machine is too busy to keep real time: carrying on in paced lockstep."
                 )
+            if hint and status.physical and status.state == "disarmed":
+                console.print("Only watching: add --arm to drive this rig.")
+            hint = False
             if console.is_terminal:
                 live.update(Text(_line(status), no_wrap=True, overflow="ellipsis"), refresh=True)
             elif time.monotonic() > logged + 1:
@@ -90,7 +93,19 @@ def status_line(real_time: bool) -> Iterator[Callable[[Status], None]]:
             drawer.join()
 
 
+@contextlib.contextmanager
+def signals_line() -> Iterator[Callable[[dict[str, float]], None]]:
+    """Sensor values, redrawn on a terminal."""
+    live = Live("opening the port", console=console, transient=True, refresh_per_second=10)
+    with live if console.is_terminal else contextlib.nullcontext():
+        yield lambda signals: live.update(
+            Text("  ".join(f"{name} {value:+8.3f}" for name, value in signals.items()))
+        )
+
+
 def _line(status: Status) -> str:
+    if status.preparing:
+        return status.preparing
     signals = "  ".join(
         f"{name} {value:+6.2f}" for name, value in status.signals.items() if value is not None
     )

@@ -13,12 +13,13 @@ from typer import Argument, Option
 from .. import __version__
 from ..common.errors import InputError, Interrupted, RigloopError
 from ..common.system import STOP_SIGNALS
-from . import options
+from . import options, rig
 
 INTERRUPTED = 130
 
 T = TypeVar("T")
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+app.add_typer(rig.app, name="rig")
 
 
 @app.callback(invoke_without_command=True)
@@ -30,12 +31,6 @@ def _rigloop(
     if version or not context.invoked_subcommand:
         print(f"rigloop {__version__}" if version else context.get_help())
         raise typer.Exit
-
-
-def _settings(assignments: list[str] | None) -> dict[str, Any]:
-    from ..common.settings import parse_assignments
-
-    return parse_assignments(assignments or ())
 
 
 def _even_if_interrupted(job: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
@@ -104,7 +99,7 @@ def train(
             output or f"{Path(recipe).stem}.npz",
             plant=plant,
             seed=seed,
-            settings=_settings(assignments),
+            settings=options.settings_from(assignments),
             threads=threads,
             force=force,
             on_progress=lambda checkpoint: show(checkpoint.stage, checkpoint.done),
@@ -128,7 +123,10 @@ def evaluate(
     from ..workflows import evaluation
     from . import reports
 
-    files, settings = [read_controller(name) for name in controllers], _settings(assignments)
+    files, settings = (
+        [read_controller(name) for name in controllers],
+        options.settings_from(assignments),
+    )
     results = [
         evaluation.evaluate(
             file, plant, episodes=episodes, seed=seed, settings=settings, threads=threads
@@ -142,7 +140,8 @@ def evaluate(
 def run(
     controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
     plant: Annotated[
-        str | None, Option(metavar="P", help="A preset, a TOML file, or a served plant's endpoint.")
+        str | None,
+        Option(metavar="P", help="A preset, a plant or rig file, or a served plant's endpoint."),
     ] = None,
     rate: Annotated[
         float | None, Option(metavar="HZ", help="Ticks a second, instead of the plant's.")
@@ -159,6 +158,9 @@ def run(
     ] = None,
     seed: options.Seed = 0,
     arm: Annotated[bool, Option("--arm", help="Drive a plant that is not a simulation.")] = False,
+    balance_only: Annotated[
+        bool, Option("--balance-only", help="Drive only near upright, where you lift it by hand.")
+    ] = False,
     assignments: options.Assignments = None,
     json: options.Json = False,
 ) -> None:
@@ -177,7 +179,8 @@ def run(
             speed=speed,
             seed=seed,
             arm=arm,
-            settings=_settings(assignments),
+            balance_only=balance_only,
+            settings=options.settings_from(assignments),
             on_status=show,
         )
     raise typer.Exit(live.verdict(status, json))
@@ -195,7 +198,7 @@ def plant_(
 
     running.serve_plant(
         plant,
-        settings=_settings(assignments),
+        settings=options.settings_from(assignments),
         on_ready=lambda endpoint: reports.serving(endpoint, json),
         on_event=lambda event: print(event, file=sys.stderr),
     )

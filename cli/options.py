@@ -20,3 +20,9 @@ Threads = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace a file that exists.")]
 Json = Annotated[bool, Option("--json", help="Write the result as one JSON object.")]
+
+
+def settings_from(assignments: list[str] | None) -> dict[str, str]:
+    from ..common.settings import parse_assignments
+
+    return parse_assignments(assignments or ())

@@ -10,6 +10,7 @@ from rich.table import Table
 if TYPE_CHECKING:
     from ..workflows.evaluation import Evaluation
     from ..workflows.reproduce.papers import Reproduction
+    from ..workflows.rigs import RigCheck
     from ..workflows.training import Training
 
 
@@ -84,6 +85,26 @@ def evaluations(results: "list[Evaluation]", json: bool) -> None:
         for result in results
     ]
     table(["controller", "episodes", "success", "faults", "time to goal", "RMS command"], rows)
+
+
+def rig_check(result: "RigCheck", json: bool) -> None:
+    if json:
+        return as_json(result)
+
+    def listed(values: dict[str, float]) -> str:
+        return ", ".join(f"{name} {value:.3g}" for name, value in values.items())
+
+    rows = {
+        "board": f"protocol {result.protocol}, {result.encoders} encoders, {result.analogs} analogue inputs",
+        "round trip (ms)": listed(result.round_trip_ms),
+        "delay": f"{result.delay_s:g} s; train with this as `delay` in the rig file",
+        "rate": f"{result.rate_hz:g} Hz, of {result.reachable_rate_hz:.0f} Hz reachable",
+        "top speed (SI)": listed(result.top_speeds),
+        "open switches": ", ".join(result.open_switches) or "none",
+        "damaged frames": str(result.damaged_frames),
+        "sensors (SI)": listed(result.signals),
+    }
+    table(["port", result.port], [list(row) for row in rows.items()])
 
 
 def serving(endpoint: str, json: bool) -> None:

@@ -1,6 +1,7 @@
 """The errors that users see. Each message is one line: what is wrong, where, and what to do."""
 
-from collections.abc import Iterable
+import contextlib
+from collections.abc import Iterable, Iterator
 from difflib import get_close_matches
 from typing import Any
 
@@ -18,6 +19,15 @@ class Interrupted(KeyboardInterrupt):
 
     def __init__(self, result: Any) -> None:
         self.result = result
+
+
+@contextlib.contextmanager
+def blaming(source: object) -> Iterator[None]:
+    """Put the name of a file before any InputError that its contents cause."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(f"{source}: {error}") from None
 
 
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:

@@ -46,19 +46,20 @@ def checked(name: str, value: Any, kind: Any) -> Any:
     try:
         if isinstance(value, str) and value.startswith("["):
             value = msgspec.json.decode(value)  # A list, as typed after --set.
-        plain = msgspec.to_builtins(value, enc_hook=_from_numpy_or_path)
-        return msgspec.convert(plain, kind, strict=False)
+        builtin = msgspec.to_builtins(value, enc_hook=plain)
+        return msgspec.convert(builtin, kind, strict=False)
     except msgspec.DecodeError as error:
         wanted = str(error).partition(", got")[0]
     if not wanted.startswith("Expected "):
-        choices = re.findall(r"'[^']*'", str(kind))
+        choices = re.findall(r"'[^']*'|(?<=[\[ ])-?\d+(?=[,\]])", str(kind))
         wanted = f"one of {', '.join(choices)}" if choices else "within its range"
     for pattern, words in _PLAIN_WORDS.items():
         wanted = re.sub(pattern, words, wanted.removeprefix("Expected "))
     raise InputError(f"{name} must be {wanted}, got {value!r:.60}")
 
 
-def _from_numpy_or_path(value: Any) -> Any:
+def plain(value: Any) -> Any:
+    """A NumPy value or a path, as a built-in type."""
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
@@ -97,10 +98,10 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
     return changes
 
 
-def read_toml(path: PathLike) -> dict[str, Any]:
+def read_toml(path: PathLike, text: str | None = None) -> dict[str, Any]:
     """A plant or recipe file's settings, with their names in lower case."""
     try:
-        table = tomllib.loads(read_text(path, megabytes=1))
+        table = tomllib.loads(read_text(path, megabytes=1) if text is None else text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
     changes = {key.lower(): value for key, value in table.items()}
@@ -111,9 +112,11 @@ def read_toml(path: PathLike) -> dict[str, Any]:
     return changes
 
 
-def read_settings(path: PathLike, base_key: str, example: str) -> tuple[str, dict[str, Any]]:
+def read_settings(
+    path: PathLike, base_key: str, example: str, text: str | None = None
+) -> tuple[str, dict[str, Any]]:
     """The name under `base_key` that a file starts from, and its changes."""
-    changes = read_toml(path)
+    changes = read_toml(path, text)
     base = changes.pop(base_key, None)
     if not isinstance(base, str):
         raise InputError(f'{path}: needs a line such as {base_key} = "{example}"')

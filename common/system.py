@@ -40,6 +40,14 @@ STOP_SIGNALS = [
 ]
 
 
+# What pyserial raises when a port vanishes depends on the call. Its own error is an OSError.
+PORT_ERRORS: tuple[type[Exception], ...] = (OSError,)
+if sys.platform != "win32":
+    import termios
+
+    PORT_ERRORS += (termios.error,)
+
+
 def let_others_run() -> None:
     if LINUX:
         os.sched_yield()

@@ -10,6 +10,7 @@ from ..common.files import PathLike
 from ..common.kernels import Array, Packed, cells, compiled, opened, unpack
 from ..plants.stages import within
 from .files import ControllerFile, read_controller
+from .lqr import Catch, CatchOnly
 from .method import memory_size
 
 
@@ -35,7 +36,9 @@ def _step(
 class Controller:
     """Call `act` once every `period` seconds with the measurements named in `inputs`."""
 
-    def __init__(self, file: ControllerFile, rate: float | None = None) -> None:
+    def __init__(
+        self, file: ControllerFile, rate: float | None = None, balance_only: bool = False
+    ) -> None:
         plant = file.plant.adjusted({"rate": file.rate if rate is None else rate})
         file.check_runs_on(plant)
         self.file = file
@@ -43,6 +46,10 @@ class Controller:
         self._count = len(self.inputs)
         self.period = 1 / plant.rate
         pilot = file.method.pilot(file.plant, plant.rate)
+        if balance_only:
+            if not isinstance(catch := getattr(pilot.law, "catch", None), Catch):
+                raise InputError(f"{file.name} has no LQR catch, so it cannot only balance")
+            pilot = pilot._replace(law=CatchOnly(catch))
         memory, self._sample = np.zeros(memory_size(pilot)), np.zeros(len(self.inputs))
         self.estimate = memory[: len(plant.states)]  # of the state at the last measurement
         self._setup = (Packed(pilot), file.weights.copy(), memory, self._sample)

@@ -46,16 +46,20 @@ class Estimator(NamedTuple):
         return self.across_delay.advance(self.body, x, each(mul, self.driven, underway))
 
 
+def observer_gains(bandwidth: float, rate: float) -> tuple[float, float]:
+    """How much a surprise in a position corrects that position, and its speed."""
+    decay = math.exp(-DAMPING * bandwidth / rate)
+    turn = math.cos(math.sqrt(1 - DAMPING**2) * bandwidth / rate)
+    return 1 - decay**2, (1 + decay**2 - 2 * decay * turn) * rate
+
+
 def design_estimator(plant: Plant, rate: float, bandwidth: float) -> Estimator:
     """An estimator for `plant` at `rate`, whose errors die away at `bandwidth` in rad/s."""
     states, measured = len(plant.states), len(plant.inputs)
     first_guess = np.eye(states, measured)
-    gain = first_guess.copy()
+    gain = first_guess
     if states == 2 * measured:
-        decay = math.exp(-DAMPING * bandwidth / rate)
-        turn = math.cos(math.sqrt(1 - DAMPING**2) * bandwidth / rate)
-        gain[:measured] *= 1 - decay**2
-        gain[measured:] = np.eye(measured) * (1 + decay**2 - 2 * decay * turn) * rate
+        gain = np.kron(np.transpose([observer_gains(bandwidth, rate)]), np.eye(measured))
     return Estimator(
         body=plant.body(),
         driven=floats(np.multiply(plant.driven, plant.gain)),

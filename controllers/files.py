@@ -71,6 +71,16 @@ class ControllerFile:
                 f"{plant.rate:g} Hz; run it at {self.rate:g} Hz or faster, or train it for that rate"
             )
 
+    def check_delay(self, plant: Plant) -> None:
+        """Refuse a rig whose measured delay is more than training prepared for."""
+        if plant.delay > self.plant.longest_delay + 1e-9:
+            raise InputError(
+                f"not armed: the rig's delay is {plant.delay * 1000:.0f} ms, and {self.name} was "
+                f"trained for at most {self.plant.longest_delay * 1000:.0f} ms; put "
+                f"delay = {plant.delay:g} in the rig file and train on it, or "
+                "set the USB adapter's latency timer to 1 ms"
+            )
+
     def to_bytes(self) -> bytes:
         parts: tuple[Any, ...] = (self.rate, self.method, self.plant, self.origin)
         header = _Header(FORMAT, self.plant.inputs, self.plant.command, *parts)

@@ -10,7 +10,7 @@ from ..plants.mechanism import Mechanism
 from ..plants.plant import UNLIMITED, Plant
 from ..plants.stages import within
 from .linear import jacobian, linearised, mechanism, scales
-from .method import Method
+from .method import Method, Now
 
 ERROR_WEIGHT = 0.02  # of a state error of one scale, beside 1 for the full command
 
@@ -30,6 +30,23 @@ class Catch(NamedTuple):
         modes = times(self.root, straight)
         cost = where(within(each(abs, error), 0.0, self.reach), dot(modes, modes), UNLIMITED)
         return -dot(self.gain, straight), cost
+
+
+@kernel
+class CatchOnly(NamedTuple):
+    """A law for a first run: a hand lifts the plant, and the LQR drives only near the top."""
+
+    catch: Catch
+    enter: float = 4.0  # costs-to-go
+    leave: float = 60.0
+    blank: Vector = (0.0,)
+
+    def decide(
+        self, body: Any, weights: Any, notes: Vector, x: Vector, now: Now
+    ) -> tuple[Real, Vector]:
+        balance, cost = self.catch.balance(body, x)
+        caught = cost < (self.leave if notes[0] else self.enter)
+        return (balance, (1.0,)) if caught else (0.0, (0.0,))
 
 
 class Balancing(Method, frozen=True, kw_only=True):

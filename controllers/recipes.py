@@ -3,7 +3,7 @@
 from math import pi
 from typing import Any, NamedTuple
 
-from ..common.errors import InputError, unknown
+from ..common.errors import blaming, unknown
 from ..common.files import PathLike, is_file_name
 from ..common.settings import Changes, beside, changed, read_settings, shared_out
 from ..plants.catalogue import load_plant
@@ -126,14 +126,12 @@ def load_recipe(name: PathLike, plant: PathLike | Plant | None, settings: Change
     if str(name) in RECIPES or not is_file_name(name):
         return _named(str(name), plant).adjusted(settings)
     base, changes = read_settings(name, "recipe", example="acrobot-swarm")
-    try:
+    with blaming(name):
         changes = beside(name, changes, ["plant"])
         own = changes.pop("plant", None)
         recipe = _named(base, own if plant is None else plant)
         files = recipe.plant.file_settings + recipe.learner.file_settings
         recipe = recipe.adjusted(beside(name, changes, files))
-    except InputError as error:
-        raise InputError(f"{name}: {error}") from None
     return recipe.adjusted(settings)
 
 

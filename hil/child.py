@@ -1,4 +1,4 @@
-"""The start of a simulator's or a service's process: `python -m rigloop.hil.child`.
+"""The start of a plant's or a service's process: `python -m rigloop.hil.child`.
 
 It reads one order from standard input, and writes its replies to standard output, a line of JSON
 each. When standard input closes, its parent has ended, however that came about, and so does it.
@@ -13,8 +13,10 @@ import msgspec
 
 from ..common.errors import InputError, RigloopError
 from ..controllers.files import ControllerFile
+from ..plants.catalogue import load_rig
 from . import sockets
-from .processes import Failure, Listening, Order, Reply, SimulatorOrder
+from .processes import BridgeOrder, Failure, Listening, Order, Reply, SimulatorOrder
+from .server import PlantServer
 from .service import Service
 from .simulator import Simulator
 
@@ -28,7 +30,6 @@ def _reply(reply: Reply) -> None:
 
 def _listening(endpoint: str) -> None:
     _endpoints.append(endpoint)
-    threading.Thread(target=_follow_parent, daemon=True).start()
     _reply(Listening(endpoint))
 
 
@@ -43,12 +44,19 @@ def _leave() -> None:
     os._exit(0)
 
 
+def _serve(server: PlantServer) -> None:
+    _listening(server.endpoint)  # at once, so that the service can start meanwhile
+    server.serve_until_interrupted(on_ready=lambda _: None)
+
+
 def _obey(order: Order) -> None:
+    threading.Thread(target=_follow_parent, daemon=True).start()
     if isinstance(order, SimulatorOrder):
-        simulator = Simulator(order.plant)
-        _listening(simulator.endpoint)
-        simulator.prepare()
-        simulator.serve_forever()
+        _serve(Simulator(order.plant))
+    elif isinstance(order, BridgeOrder):
+        from .serial.bridge import Bridge
+
+        _serve(Bridge(load_rig(order.path, order.settings)))
     else:
         requests, endpoint = sockets.listen("service")
         _listening(endpoint)

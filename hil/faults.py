@@ -9,6 +9,13 @@ class Fault(StrEnum):
     LIMIT_EXCEEDED = "limit_exceeded"
     STALE_SAMPLE = "stale_sample"
     COMMAND_TIMEOUT = "command_timeout"
+    LINK_LOST = "link_lost"
+    REBOOTED = "rebooted"
+    LIMIT_SWITCH = "limit_switch"
+    EMERGENCY_STOP = "emergency_stop"
+    ENCODER_STORM = "encoder_storm"
+    STALLED = "stalled"
+    OVERHEATED = "overheated"
     OWNER_LOST = "owner_lost"
     PLANT_LOST = "plant_lost"
     SERVICE_LOST = "service_lost"
@@ -20,6 +27,13 @@ ADVICE: dict[str, str] = {
     Fault.LIMIT_EXCEEDED: "the plant went past one of its limits; train a controller on this plant",
     Fault.STALE_SAMPLE: "the plant's samples stopped coming; check that its server still runs",
     Fault.COMMAND_TIMEOUT: "commands stopped reaching the plant in time; lower --rate or use --lockstep",
+    Fault.LINK_LOST: "the board stopped answering; check its USB cable",
+    Fault.REBOOTED: "the board restarted and lost its zero; give the motor its own supply",
+    Fault.LIMIT_SWITCH: "a limit switch is open; move the rig off it, or link A2 to GND if it has none",
+    Fault.EMERGENCY_STOP: "the emergency stop is open; release it, or check its wire from A3 to GND",
+    Fault.ENCODER_STORM: "the encoders gave more edges than the board can count; shield their cables",
+    Fault.STALLED: "the motor pushed and an encoder did not move; look for a jam or a loose wire",
+    Fault.OVERHEATED: "the motor worked harder than motor.sustained allows; let it cool",
     Fault.OWNER_LOST: "the program that armed the plant froze or ended",
     Fault.PLANT_LOST: "the plant's process ended unexpectedly",
     Fault.SERVICE_LOST: "the control service ended or froze unexpectedly",

@@ -12,8 +12,8 @@ from enum import StrEnum
 from math import isfinite
 
 from ..plants.plant import Plant
+from ..plants.rig import HOLD_SECONDS
 from .faults import Fault
-from .link import HOLD_SECONDS
 
 STOP_SECONDS = 0.1  # A gentle stop ramps down, because a step from full output breaks gears.
 

@@ -10,7 +10,6 @@ from ..plants.catalogue import AnyPlant
 from ..plants.plant import Rate
 
 VERSION = 1
-HOLD_SECONDS = 0.03  # how long a plant keeps the last command when no new one comes
 PATIENCE_SECONDS = 2.0  # how long either end waits for the other in lockstep
 
 Speed = Annotated[float, Meta(ge=0.01, le=1e6)]
@@ -35,12 +34,18 @@ class Refusal(Message):
     reason: str
 
 
+class Notice(Message):
+    """A rig is getting ready. While it does so for a `Start`, each needs a command for tick -1."""
+
+    text: str
+
+
 class Ping(Message):
     """Comes straight back, to measure the round trip."""
 
 
 class Start(Message):
-    """Asks for samples, from tick 0. The other settings are a simulator's."""
+    """Asks for samples, from tick 0. From `seed` to `fall_back`, the settings are a simulator's."""
 
     rate: Rate
     ticks: Annotated[int, Meta(ge=0)]  # 0 for no end
@@ -48,6 +53,7 @@ class Start(Message):
     lockstep: bool = False
     speed: Speed | None = None  # of lockstep, over real time; None for as fast as it goes
     fall_back: bool = False  # to paced lockstep, if real time cannot be kept
+    arm: bool = False  # A rig's motor stays off without this.
 
 
 class Sample(Message):
@@ -74,7 +80,7 @@ class Stop(Message):
 
 
 ToPlant: TypeAlias = Hello | Ping | Start | Command | Stop
-FromPlant: TypeAlias = Welcome | Refusal | Ping | Sample
+FromPlant: TypeAlias = Welcome | Refusal | Notice | Ping | Sample
 
 encode = msgspec.msgpack.Encoder().encode
 decode_at_plant = msgspec.msgpack.Decoder(ToPlant).decode

@@ -6,12 +6,13 @@ import subprocess
 import sys
 import threading
 from queue import Empty, SimpleQueue
-from typing import Self, TypeAlias
+from typing import Any, Self, TypeAlias
 
 import msgspec
 
 from ..common import system
 from ..common.errors import InputError, RigloopError
+from ..common.settings import plain
 from ..plants.catalogue import AnyPlant
 from . import sockets
 from .service import Options
@@ -22,6 +23,11 @@ START_SECONDS = 120.0  # Compiling on a small, busy computer can take this long.
 
 class SimulatorOrder(msgspec.Struct, tag=True):
     plant: AnyPlant
+
+
+class BridgeOrder(msgspec.Struct, tag=True):
+    path: str
+    settings: dict[str, Any]
 
 
 class ServiceOrder(msgspec.Struct, tag=True):
@@ -41,7 +47,7 @@ class Failure(msgspec.Struct, tag=True):
     bad_input: bool
 
 
-Order: TypeAlias = SimulatorOrder | ServiceOrder
+Order: TypeAlias = SimulatorOrder | BridgeOrder | ServiceOrder
 Reply: TypeAlias = Listening | Failure | RawStatus
 
 
@@ -74,7 +80,7 @@ class Child:
         """Give the order, and return the endpoint where the process then listens."""
         assert self._process.stdin
         with contextlib.suppress(OSError, EOFError):
-            self._process.stdin.write(msgspec.json.encode(order) + b"\n")
+            self._process.stdin.write(msgspec.json.encode(order, enc_hook=plain) + b"\n")
             self._process.stdin.flush()
             if isinstance(reply := self.reply(START_SECONDS), Listening):
                 self._endpoint = reply.endpoint

@@ -9,9 +9,10 @@ import zmq
 from ..common import system
 from ..common.errors import InputError
 from . import link, sockets
-from .link import Command, Hello, Ping, Refusal, Sample, Start, Stop, Welcome, encode
+from .link import Command, Hello, Notice, Ping, Refusal, Sample, Start, Stop, Welcome, encode
 from .sockets import NO_WAIT
 
+REOPEN_SECONDS = 10.0  # for a bridge that has to open its port again
 WAIT_MS = 20  # for a sample, before the service looks after its other duties
 
 
@@ -48,7 +49,7 @@ class RemotePlant:
         except zmq.Again:
             pass  # A full queue means that the plant has stopped reading.
 
-    def newest_sample(self) -> Sample | None:
+    def newest_sample(self) -> Sample | Notice | None:
         """Wait briefly for a sample. Of several that have piled up, only the last counts."""
         try:
             data = self._socket.recv()
@@ -57,10 +58,15 @@ class RemotePlant:
         except zmq.Again:
             return None
         message = self._decoded(data)
-        return message if isinstance(message, Sample) else None
+        return message if isinstance(message, (Sample, Notice)) else None
 
     def _ask(self, message: Hello | Ping, patience: float) -> link.FromPlant | None:
         self.send(message)
+        while isinstance(reply := self._reply(patience), Notice):
+            patience = REOPEN_SECONDS
+        return reply
+
+    def _reply(self, patience: float) -> link.FromPlant | None:
         if not self._inbox.has_message(perf_counter_ns() + round(patience * 1e9)):
             raise InputError(
                 f"{self._endpoint}: no plant answers there; start one with `rigloop plant`"
@@ -73,5 +79,5 @@ class RemotePlant:
         except (msgspec.DecodeError, UnicodeDecodeError, InputError):
             return None
         if isinstance(message, Refusal):
-            raise InputError(f"{self._endpoint}: {message.reason}")
+            raise InputError(message.reason)
         return message

@@ -32,6 +32,7 @@ class Options(Settings, frozen=True, kw_only=True):
     speed: Speed | None = None
     arm: bool = False
     fall_back: bool = False
+    balance_only: bool = False
 
 
 class Service:
@@ -45,7 +46,9 @@ class Service:
         options: Options,
         requests: sockets.Socket,
     ) -> None:
-        Controller(file)  # Compile while the plant's server is doing the same.
+        Controller(
+            file, None, options.balance_only
+        )  # Compile while the plant's server is doing the same.
         self._link = RemotePlant(endpoint, patience)
         plant = self._plant = self._link.plant.adjusted(
             {"rate": options.rate} if options.rate else {}
@@ -53,9 +56,14 @@ class Service:
         file.check_runs_on(plant)
         if self._link.physical and options.lockstep:
             raise InputError("a rig keeps its own time, so it cannot run in lockstep")
+        if self._link.physical and options.arm:
+            file.check_delay(plant)
         if not (options.lockstep or options.fall_back):
             self._link.check_reachable(plant.rate)
-        self._controller, self._guard = Controller(file, plant.rate), Guard(plant)
+        self._controller, self._guard = (
+            Controller(file, plant.rate, options.balance_only),
+            Guard(plant),
+        )
         if options.arm or not self._link.physical:
             self._guard.arm()
 
@@ -63,14 +71,20 @@ class Service:
         seconds = options.duration or (plant.duration if unpaced else None)
         ticks = plant.ticks(seconds) if seconds else 0
         self._start = Start(
-            plant.rate, ticks, options.seed, options.lockstep, options.speed, options.fall_back
+            plant.rate,
+            ticks,
+            options.seed,
+            options.lockstep,
+            options.speed,
+            options.fall_back,
+            options.arm,
         )
         self._names = [signal.name for signal in (plant.command, *plant.inputs)]
         self._watches_estimate = any(s.high < UNLIMITED for s in plant.states[len(plant.inputs) :])
         self._requests, self._inbox = requests, sockets.Inbox(requests)
         self._sample = Sample(-1, (), 0.0)
         self._latency, self._period_error = Stopwatch(), Stopwatch()
-        self._checksum = 0
+        self._checksum, self._notice = 0, ""
         self._stop_by = inf
         self._owner_silent = 0.0
 
@@ -80,9 +94,12 @@ class Service:
         with system.ticking(real_time=not self._start.lockstep):
             self._link.send(self._start)
             while not (self._sample.last or guard.fault or self._stopped()):
-                if sample := self._link.newest_sample():
-                    self._tick(sample)
+                if isinstance(news := self._link.newest_sample(), Sample):
+                    self._tick(news)
                     silent = 0.0
+                elif news:
+                    self._notice, silent = news.text, 0.0
+                    self._link.send(Command(-1, self._plant.safe_output))
                 elif (silent := silent + WAIT_MS / 1000) > self._sample_patience():
                     guard.trip(Fault.STALE_SAMPLE)
                 if (elapsed := perf_counter() - chores_done) > CHORES_SECONDS:
@@ -116,7 +133,8 @@ class Service:
 
     def _sample_patience(self) -> float:
         period = 1 / (self._start.rate * (self._start.speed or 1))
-        forgiving = self._start.lockstep or self._start.fall_back
+        # A bridge names the cause of a silence itself, once it has made sure of it.
+        forgiving = self._start.lockstep or self._start.fall_back or self._link.physical
         return period + (link.PATIENCE_SECONDS if forgiving else STALE_SECONDS)
 
     def _serve_owner(self, elapsed: float) -> None:
@@ -139,8 +157,8 @@ class Service:
         if not self._sample.last:
             self._link.send(Stop())
             # The plant's last sample confirms that the output is cut.
-            replies = (self._link.newest_sample() for _ in range(15))
-            if not any(sample and sample.last for sample in replies):
+            replies = (self._link.newest_sample() for _ in range(25))
+            if not any(isinstance(reply, Sample) and reply.last for reply in replies):
                 self._guard.trip(Fault.STALE_SAMPLE)
 
     def _status(self) -> RawStatus:
@@ -149,6 +167,8 @@ class Service:
         ticks = min(steps + sample.skipped, self._start.ticks or steps + sample.skipped)
         status = Status(
             state=guard.state,
+            physical=self._link.physical,
+            preparing=self._notice if sample.tick < 0 else "",
             success=not guard.fault and plant.held(sample.streak, steps),
             fault=guard.fault,
             ticks=ticks,

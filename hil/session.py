@@ -2,27 +2,23 @@
 
 from math import isfinite
 from time import perf_counter_ns
-from typing import Protocol
 
+from ..plants.rig import HOLD_SECONDS
 from ..plants.simulation import Simulation
 from . import link
 from .faults import Fault
 from .link import Command, Sample, Start, Stop, encode
+from .server import PlantServer
 from .timing import Pacer
 
 PATIENCE_NS = round(link.PATIENCE_SECONDS * 1e9)
 TOO_BUSY = 0.1  # the share of missed ticks at which a run that may fall back to lockstep does
 
 
-class Port(Protocol):
-    def send(self, data: bytes) -> None: ...
-    def receive(self, deadline_ns: int) -> tuple[Command | Stop | None, int]: ...
-
-
 class Session:
-    def __init__(self, port: Port, simulation: Simulation, start: Start) -> None:
+    def __init__(self, port: PlantServer, simulation: Simulation, start: Start) -> None:
         self._port, self._simulation, self._start = port, simulation, start
-        self._hold = simulation.plant.ticks(link.HOLD_SECONDS)
+        self._hold = simulation.plant.ticks(HOLD_SECONDS)
         self._sample = Sample(0, simulation.measured, simulation.applied, lockstep=start.lockstep)
         self._newest = Command(-1, simulation.plant.safe_output)
         self._sent_ns = [0] * (self._hold + 2)  # a ring, by tick

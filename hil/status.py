@@ -10,6 +10,8 @@ class Status(msgspec.Struct, kw_only=True):
     """A run so far. `rigloop run --json` prints the last one."""
 
     state: State = State.DISARMED
+    physical: bool = False  # a rig, or a virtual one
+    preparing: str = ""  # what a rig is doing before its first tick
     success: bool = False  # The plant has held its goal for long enough, with no fault.
     fault: str | None = None
     ticks: int = 0  # missed ones included

@@ -1,7 +1,7 @@
 """A car that follows another along a straight road."""
 
 from math import exp
-from typing import Annotated, NamedTuple, Self
+from typing import Annotated, Any, NamedTuple, Self
 
 import numpy as np
 from msgspec import Meta, structs
@@ -30,6 +30,7 @@ class Follower(NamedTuple):
     standstill_gap: Real  # m
     headway: Real  # s
     band: Real  # m, either side of the wanted gap
+    scale: Real
 
     def stepped(self, x: Vector, forces: Vector, seconds: float) -> Vector:
         gap, speed, lead_speed, acceleration = x
@@ -59,6 +60,7 @@ class InBand(NamedTuple):
 
 
 class Car(Plant, frozen=True, kw_only=True, tag="car"):
+    scale: Annotated[float, Meta(ge=0.005, le=10)] = 1.0  # of lengths and speeds, beside a real car
     lag: Annotated[float, Meta(ge=0, le=10)] = 0.3  # s
     brake_limit: Positive = 5.0  # m/s²
     throttle_limit: Positive = 3.5
@@ -113,7 +115,9 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
         return -self.brake_limit
 
     def body(self) -> Follower:
-        return Follower(self.lag, self.top_speed, self.standstill_gap, self.headway, self.band)
+        return Follower(
+            self.lag, self.top_speed, self.standstill_gap, self.headway, self.band, self.scale
+        )
 
     def goal(self) -> InBand:
         return InBand()
@@ -124,27 +128,64 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
 
     def scenes(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
         period = self.outside_period
-        road = traffic.Road(
+        road = traffic.Road(  # at a real car's scale
             times=np.arange(np.ceil(self.duration / period) + 1) * period,
-            standstill_gap=self.standstill_gap,
+            standstill_gap=self.standstill_gap / self.scale,
             headway=self.headway,
-            braking=self.brake_limit,
+            braking=self.brake_limit / self.scale,
             response=self.delay + self.lag,
-            speed=self.lead_speed,
+            speed=self.lead_speed / self.scale,
         )
         if self.profile:
-            scenes = [road.following(*np.transpose(self.profile))] * count
+            scenes = [road.following(*(self.profile / np.array([1, self.scale])).T)] * count
         else:
             scenes = [traffic.SCENARIOS[self.lead](road, random) for _ in range(count)]
-        gap, speed, lead, cuts = map(np.array, zip(*scenes, strict=True))
+        gap, speed, lead, cuts = (self.scale * np.array(part) for part in zip(*scenes, strict=True))
         start = np.column_stack([gap, speed, lead[:, 0], np.zeros(count)])
         for column, given in enumerate((self.start_gap, self.start_speed)):
             if given is not None:
                 start[:, column] = given
         return start, traffic.as_forces(lead, cuts, period)
 
+    @property
+    def motor_speed(self) -> int:
+        return 1
+
+    @property
+    def sensors(self) -> tuple[Signal, ...]:
+        return self.states[0]._replace(step=0.1 * self.scale), Signal(
+            "wheel", "m", step=0.002 * self.scale
+        )
+
+    @property
+    def motor_sensor(self) -> int:
+        return 1
+
+    def response(self) -> Vector:
+        return -1.0, 1.0
+
+    def assembled(self, positions: list[float], rates: list[float]) -> Vector:
+        """A range sensor gives no speed, so the lead's is the car's own plus the gap's rate."""
+        return positions[0], rates[1], max(rates[1] + rates[0], 0.0), 0.0
+
+    def sensor_settings(self, steps: list[float]) -> dict[str, Any]:
+        return {"gap_noise": max(self.gap_noise, steps[0] / 12**0.5)}
+
+    def rig_settings(self) -> dict[str, Any]:
+        return {"rate": 100, "lead": "stop-and-go", "start_gap": 2 * self.standstill_gap}
+
     def derived(self) -> dict[str, float]:
-        return {"duration": self.profile[-1][0] + 2 * self.hold if self.profile else 60.0}
+        sizes = {
+            "brake_limit": 5,
+            "throttle_limit": 3.5,
+            "top_speed": 60,
+            "standstill_gap": 5,
+            "band": 2.5,
+            "lead_speed": 25,
+        }
+        return {name: size * self.scale for name, size in sizes.items()} | {
+            "duration": self.profile[-1][0] + 2 * self.hold if self.profile else 60.0
+        }
 
     def varied(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         """Gain ±5% and lag ±10%."""
@@ -164,6 +205,7 @@ PRESETS: dict[str, tuple[str, Plant]] = {
             top_speed=120 * KMH,
             standstill_gap=12.5,
             headway=0,
+            band=2.5,
             gap_limit=200,
             lead="constant",
             lead_speed=20 * KMH,

@@ -1,7 +1,7 @@
 """A pendulum on a cart, which a motor drives along a rail with ends."""
 
 from math import cos, pi, sin
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 from ..common.kernels import Real, Vector, kernel
 from ..common.settings import NonNegative, Positive
@@ -65,11 +65,13 @@ class CartPole(Mechanism, frozen=True, kw_only=True, tag="cartpole"):
     coulomb1: NonNegative = 0.0  # N·m
     force_limit: Positive = 10.0  # N
     x_limit: Positive | None = 1.0  # m, from the middle of the rail to either end
+    cart_speed_limit: Positive | None = None  # m/s
     x_step: NonNegative = 0.0  # m, of the cart's encoder
     fall_limit: Positive | None = None  # rad; if set, leaning further from upright is a fault
 
     driven = (1.0, 0.0)
     upright = (0.0, pi, 0.0, 0.0)
+    rail = 0
     masses = (("cart_mass",), ("m1", "i1"))
 
     @property
@@ -101,6 +103,16 @@ class CartPole(Mechanism, frozen=True, kw_only=True, tag="cartpole"):
             coulomb=(self.cart_coulomb, self.coulomb1),
             per_metre=pi / 2 / (self.x_limit or self.l1),
         )
+
+    @property
+    def linear_speed_limit(self) -> float | None:
+        return self.cart_speed_limit
+
+    def sensor_settings(self, steps: list[float]) -> dict[str, Any]:
+        return super().sensor_settings(steps) | {"x_step": steps[0]}
+
+    def rig_settings(self) -> dict[str, Any]:
+        return {"cart_speed_limit": self.cart_speed_limit or 4.5 * self.l1 / self.time_unit}
 
     def typical_friction(self) -> dict[str, float]:
         load = self.body().mass * self.gravity

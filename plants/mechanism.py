@@ -72,6 +72,10 @@ class Mechanism(Plant, frozen=True, kw_only=True):
         raise NotImplementedError
 
     @property
+    def linear_speed_limit(self) -> float | None:
+        return None
+
+    @property
     def length(self) -> float:
         """The typical length of a link, in m."""
         raise NotImplementedError
@@ -91,7 +95,7 @@ class Mechanism(Plant, frozen=True, kw_only=True):
     @property
     def states(self) -> tuple[Signal, ...]:
         def speed(joint: Signal) -> Signal:
-            limit = self.speed_limit if joint.unit == "rad" else None
+            limit = self.speed_limit if joint.unit == "rad" else self.linear_speed_limit
             return Signal.limited(
                 f"v{joint.name[1:]}", f"{joint.unit}/s", limit, 0.0, self.speed_noise
             )
@@ -127,6 +131,22 @@ class Mechanism(Plant, frozen=True, kw_only=True):
         forces = np.zeros((count, row + 2 if self.push else 1, len(self.driven)))
         forces[:, row : row + 1, self.rotary.argmax()] = self.push
         return start + np.multiply(self.starts_upright, self.upright), forces
+
+    @property
+    def sensors(self) -> tuple[Signal, ...]:
+        return self.joints
+
+    def response(self) -> Vector:
+        return self.body().rates((0.0,) * len(self.states), self.driven)[len(self.joints) :]
+
+    def sensor_settings(self, steps: list[float]) -> dict[str, Any]:
+        coarsest = max(np.compress(self.rotary, steps))
+        return {"encoder_counts": max(1, round(math.tau / coarsest))}
+
+    @property
+    def longest_delay(self) -> float:
+        spread = self.variation * self.derived()["delay"]
+        return max(self.delay, spread) + spread
 
     def derived(self) -> dict[str, float]:
         unit = self.time_unit

@@ -42,6 +42,10 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     rate: Rate = 500.0  # Hz
     delay: Delay = 0.0  # s, from a sample to the moment that its command acts
     gain: Positive = 1.0  # force delivered, over force commanded
+    stall_force: Positive | None = (
+        None  # If set, the supply limits the force to this at standstill,
+    )
+    back_emf: NonNegative = 0.0  # less this much for each unit of the motor's speed.
     drive_noise: NonNegative = 0.0  # half-width of uniform noise on that force
     duration: Duration = 20.0  # s, of one episode
     hold: NonNegative = (
@@ -51,6 +55,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     automatic: tuple[str, ...] = ()  # the settings that follow `derived` until they are set
 
     driven: ClassVar[Vector]
+    rail: ClassVar[int | None] = None  # the sensor that needs homing
     file_settings: ClassVar[tuple[str, ...]] = ()  # those that may name a file
 
     @property
@@ -93,6 +98,43 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     def outside_period(self) -> float:
         """Seconds for each row of the inputs from outside."""
         return 1.0
+
+    @property
+    def motor_speed(self) -> int:
+        """Which state is the speed of what the motor drives."""
+        return len(self.driven) + self.driven.index(1.0)
+
+    # The next six say how to build it as a rig.
+
+    @property
+    def sensors(self) -> tuple[Signal, ...]:
+        """The positions that a rig measures."""
+        raise InputError(f"a {self.__struct_config__.tag} cannot be built as a rig")
+
+    @property
+    def motor_sensor(self) -> int:
+        return self.driven.index(1.0)
+
+    def response(self) -> Vector:
+        """Each sensor's acceleration from rest, for a unit command."""
+        raise NotImplementedError
+
+    def assembled(self, positions: list[float], rates: list[float]) -> Vector:
+        """The state, from the sensors' values and their rates of change."""
+        return (*positions, *rates)
+
+    def sensor_settings(self, steps: list[float]) -> dict[str, Any]:
+        """The settings that make training see sensors with these steps."""
+        return {}
+
+    def rig_settings(self) -> dict[str, Any]:
+        """What a virtual rig of this plant needs besides."""
+        return {}
+
+    @property
+    def longest_delay(self) -> float:
+        """The most delay that a controller trained on this plant is fit for."""
+        return self.delay + 0.05
 
     def derived(self) -> dict[str, float]:
         return {}
@@ -138,6 +180,8 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
             high=float(self.command.high),
             command_step=float(self.command.step),
             drive_noise=float(self.drive_noise),
+            stall_force=float(self.stall_force or 0),
+            back_emf=floats(self.back_emf * (np.arange(len(self.states)) == self.motor_speed)),
             driven=self.driven,
             integrator=self.stepper(period, quick),
             sensors=tuple(

@@ -36,7 +36,7 @@ class Simulation:
     applied: float  # the command that acted during the last tick
     in_limits: bool
 
-    def __init__(self, plant: PathLike | Plant, seed: int = 0) -> None:
+    def __init__(self, plant: PathLike | Plant, seed: int = 0, *, bare: bool = False) -> None:
         plant, seed = load_plant(plant), checked("seed", seed, Seed)
         draw = plant.draw(np.random.default_rng(seed), 1, vary=False)
         (row,), queue_length = draw.rows(plant.rate, whole_ticks=True)
@@ -49,8 +49,13 @@ class Simulation:
         episode = draw.like._replace(
             gain=plant.gain, delay=queue_length - 1.0, seed=draw.table[0, -1]
         )
+        stages = plant.stages()
+        if bare:  # The caller has its own model of the motor, and gives the force itself.
+            stages = stages._replace(
+                low=-UNLIMITED, high=UNLIMITED, command_step=0.0, stall_force=0.0
+            )
         self._setup: tuple[Any, ...] = (
-            Packed((plant.stages(), episode)),
+            Packed((stages, episode)),
             outside,
             self._queue,
             self.state,

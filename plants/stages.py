@@ -17,6 +17,7 @@ from ..common.kernels import (
     Vector,
     add_scaled,
     clip,
+    dot,
     each,
     kernel,
     nearest,
@@ -148,6 +149,8 @@ class Stages(NamedTuple):
     high: float
     command_step: float  # 0 for a continuous command
     drive_noise: float
+    stall_force: float  # 0 for a motor that no supply limits
+    back_emf: Vector  # force lost, for each unit of each state
     driven: Vector  # 1 for the input that the motor drives, 0 for the others
     integrator: Integrator | Map
     sensors: tuple[Sensor, ...]
@@ -168,6 +171,9 @@ class Stages(NamedTuple):
             command = nearest(command / self.command_step) * self.command_step
         remember(queue, clip(command, self.low, self.high))
         applied = delayed(queue, episode.delay)
+        if self.stall_force > 0.0:
+            lost = dot(self.back_emf, x)
+            applied = clip(applied, -self.stall_force - lost, self.stall_force - lost)
         force = episode.gain * applied
         if self.drive_noise > 0.0:
             force += self.drive_noise * (2 * uniform(episode.seed, tick * DRAWS + DRIVE_DRAW) - 1)

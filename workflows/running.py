@@ -14,15 +14,15 @@ from ..controllers.files import ControllerFile, read_controller
 from ..hil import link, sockets
 from ..hil.faults import Fault
 from ..hil.guard import State
-from ..hil.processes import START_SECONDS, Child, ServiceOrder, SimulatorOrder
+from ..hil.processes import START_SECONDS, BridgeOrder, Child, ServiceOrder, SimulatorOrder
 from ..hil.service import Options
 from ..hil.simulator import Simulator
 from ..hil.status import RawStatus, Status
-from ..plants.catalogue import load_plant
+from ..plants.catalogue import is_rig_file, load_plant
 from ..plants.plant import Plant
 
 HEARTBEAT_SECONDS = 0.1
-STOP_BEATS = 8  # that Ctrl-C allows for a gentle stop
+STOP_BEATS = 9  # that Ctrl-C allows for a gentle stop
 FROZEN_BEATS = 40  # without an answer, after which the service counts as lost
 
 
@@ -37,50 +37,53 @@ def run(
     seed: int = 0,
     arm: bool = False,
     fall_back: bool = False,
+    balance_only: bool = False,
     settings: Changes | None = None,
     on_status: Callable[[Status], None] | None = None,
 ) -> Status:
     """Run `controller` on `plant`, or on the plant that it was trained for, and report the end.
 
-    `plant` may be the endpoint of a served plant. The run lasts for `duration` seconds, or else
+    `plant` may be a rig file, or a served plant's endpoint. The run lasts for `duration` seconds, or else
     until Ctrl-C; unpaced `lockstep` lasts one episode. `speed` paces lockstep, and implies it.
     `rate` in Hz and `settings` change the plant, and `seed` picks its start and noise. A simulation
     is armed at tick 0, and anything else only with `arm`. With `fall_back`, a machine that cannot
     keep real time carries on in paced lockstep. `on_status` is called ten times a second, and must
     return within a second, or the plant stops. A fault is reported in the result, and not raised.
+    With `balance_only`, the motor drives only while the plant is near upright.
     Ctrl-C stops the plant gently, then raises `Interrupted` with the result.
     """
     given = {"rate": rate, "duration": duration, "seed": seed, "speed": speed, "arm": arm}
+    given["balance_only"] = balance_only
     options = changed(Options(lockstep=lockstep or speed is not None, fall_back=fall_back), given)
     file = read_controller(controller)
-    local: Any = None
+    local: BridgeOrder | SimulatorOrder | None = None
     if not sockets.is_endpoint(plant):
-        local = load_plant(file.plant if plant is None else plant, settings).adjusted(
-            {"rate": rate} if rate else {}
-        )
-        file.check_runs_on(local)
+        changes = dict(settings or {}) | ({"rate": rate} if rate else {})
+        model: Any = load_plant(file.plant if plant is None else plant, changes)
+        file.check_runs_on(model)
+        local = BridgeOrder(str(plant), changes) if is_rig_file(plant) else SimulatorOrder(model)
     elif settings:
         raise InputError("a served plant takes its settings from `rigloop plant --set`")
 
     with contextlib.ExitStack() as stack:
-        simulator = stack.enter_context(Child()) if local else None
+        server = stack.enter_context(Child()) if local else None
         service = stack.enter_context(Child())
-        endpoint = simulator.order(SimulatorOrder(local)) if simulator else str(plant)
-        patience = START_SECONDS if simulator else link.PATIENCE_SECONDS
+        endpoint = server.order(local) if server and local else str(plant)
+        patience = START_SECONDS if server else link.PATIENCE_SECONDS
         order = ServiceOrder(file.name, file.to_bytes(), endpoint, patience, options)
         requests = stack.enter_context(sockets.connect(service.order(order)))
-        return _Owner(service, simulator, requests, on_status).watch()
+        return _Owner(service, server, requests, on_status).watch()
 
 
 class _Owner:
     def __init__(
         self,
         service: Child,
-        simulator: Child | None,
+        server: Child | None,
         requests: sockets.Socket,
         on_status: Callable[[Status], None] | None,
     ) -> None:
-        self._service, self._simulator, self._requests = service, simulator, requests
+        self._service, self._server, self._requests = service, server, requests
         self._on_status = on_status
         self._status: Status | None = None
         self._unanswered = 0
@@ -108,7 +111,7 @@ class _Owner:
                 return final.finished()
         except EOFError:
             return self._lost(Fault.SERVICE_LOST)
-        if self._simulator and not self._simulator.alive:
+        if self._server and not self._server.alive:
             return self._lost(Fault.PLANT_LOST)
         if self._requests.poll(0):
             self._unanswered = 0
@@ -144,8 +147,4 @@ def serve_plant(
     on_event: Callable[[str], None] = print,
 ) -> None:
     """Serve a simulated plant from this process until Ctrl-C. `on_ready` is given its endpoint."""
-    with contextlib.closing(Simulator(load_plant(plant, settings), on_event)) as simulator:
-        simulator.prepare()
-        with contextlib.suppress(KeyboardInterrupt):
-            on_ready(simulator.endpoint)
-            simulator.serve_forever()
+    Simulator(load_plant(plant, settings), on_event).serve_until_interrupted(on_ready)

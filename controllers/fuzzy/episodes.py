@@ -135,7 +135,9 @@ def _drive(
                 u, w = law.inputs(body, x)
                 grades = law.grades(cells(weights), u, w)
                 if driver == EXPERT:
-                    y = clip(0.15 * u * body.band - 0.2 * w * SPEED_UNIT / KMH, -5.0, 5.0)
+                    y = clip(
+                        0.15 * u * body.band / body.scale - 0.2 * w * SPEED_UNIT / KMH, -5.0, 5.0
+                    )
                 elif driver == CONTROL:
                     y = centre_of_gravity(law.logits(cells(weights), grades))
                 else:

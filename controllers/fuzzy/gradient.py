@@ -31,7 +31,9 @@ class Comfort(NamedTuple):
 
     def reward(self, body: Any, x: Vector, command: Real, in_goal: Truth, elapsed: float) -> Real:
         jerk = (command - x[3]) / max(body.lag, 0.1)
-        return 1 / (1 + abs(body.gap_error(x)) / self.gap_error + abs(jerk) / self.jerk)
+        return 1 / (
+            1 + (abs(body.gap_error(x)) / self.gap_error + abs(jerk) / self.jerk) / body.scale
+        )
 
 
 class PolicyGradient(Learner, frozen=True, kw_only=True):
@@ -50,6 +52,7 @@ class PolicyGradient(Learner, frozen=True, kw_only=True):
     def learn(
         self, plant: Plant, method: Method, random: np.random.Generator, threads: int
     ) -> Iterator[Checkpoint]:
+        plant = plant.adjusted({"rate": method.rate(plant)})
         student = Student(self, plant, method, random)
         pilot = method.pilot(plant, plant.rate)
         rollouts = Rollouts(plant, pilot, Comfort(), plant.duration, threads)

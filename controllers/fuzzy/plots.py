@@ -16,7 +16,7 @@ def draw_rules(figure: Any, law: Rules, plant: Car, weights: Array, reward: Arra
     learned = "reward" if reward is not None else "weights"
     axes = figure.subplot_mosaic([["gap", "speed", "surface"], ["weights", learned, learned]])
     inputs = np.linspace(-6, 6, 61)
-    gaps, speeds = inputs * plant.band, inputs * SPEED_UNIT
+    gaps, speeds = inputs * plant.band, inputs * SPEED_UNIT * plant.scale
 
     grades = np.array([law.grades(weights, x, x) for x in inputs]).T
     for name, along, label, terms in (

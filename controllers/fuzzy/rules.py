@@ -120,7 +120,7 @@ class Rules(NamedTuple):
 
     def inputs(self, body: Any, x: Vector) -> tuple[Real, Real]:
         """The gap's error in half-widths of the band, and the speed over the lead's in 5 km/h."""
-        return body.gap_error(x) / body.band, (x[1] - x[2]) / SPEED_UNIT
+        return body.gap_error(x) / body.band, (x[1] - x[2]) / (SPEED_UNIT * body.scale)
 
     def scaled(self, weights: Cells, u: Real, w: Real) -> tuple[Real, Real]:
         return u * exp(weights[SCALES]), w * exp(weights[SCALES + 1])
@@ -174,6 +174,10 @@ class Fuzzy(Method, frozen=True, kw_only=True, tag="fuzzy"):
         None  # m/s; if set, the envelope keeps to it and to a safe distance
     )
 
+    def rate(self, plant: Plant) -> float:
+        """Ten decisions a second are plenty for a car."""
+        return plant.rate / max(1, plant.rate // 10)
+
     def weight_count(self, plant: Plant) -> int:
         car(plant)
         return NETWORKS + (len(TERMS) * NETWORK if self.memberships == "neural" else 0)
@@ -184,7 +188,10 @@ class Fuzzy(Method, frozen=True, kw_only=True, tag="fuzzy"):
     def law(self, plant: Plant) -> Rules:
         plant = car(plant)
         envelope = Envelope(
-            self.set_speed or 0.0, 0.6 * plant.standstill_gap, plant.lag, plant.brake_limit
+            (self.set_speed or 0.0) * plant.scale,
+            0.6 * plant.standstill_gap,
+            plant.lag,
+            plant.brake_limit,
         )
         return Rules(
             self.memberships == "neural", self.temperature, plant.brake_limit / PEAKS[-1], envelope
@@ -196,13 +203,16 @@ class Fuzzy(Method, frozen=True, kw_only=True, tag="fuzzy"):
             for (gap, speed), row in zip(SITUATIONS, weights[:RULES].reshape(4, -1), strict=True)
             for action, weight in zip(ACTIONS, row, strict=True)
         ]
-        gap, speed = np.exp(-weights[SCALES:NETWORKS]) * (car(plant).band, SPEED_UNIT)
+        gap, speed = np.exp(-weights[SCALES:NETWORKS]) * (
+            car(plant).band,
+            SPEED_UNIT * car(plant).scale,
+        )
         lines.append(
             f"{self.memberships} memberships, on scales of {gap:.3g} m and {speed:.3g} m/s"
         )
         if self.set_speed:
             lines.append(
-                f"never above {self.set_speed:g} m/s, and braking in time overrides the rules"
+                f"never above {self.set_speed * car(plant).scale:g} m/s, and always braking in time"
             )
         return lines
 

@@ -1,0 +1,129 @@
+"""`rigloop rig ...`: setting up, serving and emulating rigs."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from . import options
+from .options import settings_from
+
+app = typer.Typer(rich_markup_mode=None, help="Find, check, calibrate, serve or emulate a rig.")
+
+RigFile = Annotated[Path, Argument(help="A rig file.")]
+
+
+def _note(text: str) -> None:
+    print(text, file=sys.stderr)
+
+
+@app.command("list")
+def list_(json: options.Json = False) -> None:
+    """List the USB serial ports."""
+    from ..workflows.rigs import list_rigs
+    from . import reports
+
+    ports = list_rigs()
+    if json:
+        reports.as_json({"ports": ports})
+    elif ports:
+        reports.table(list(ports[0]), [list(port.values()) for port in ports])
+    else:
+        print(
+            "No USB serial port was found. To rehearse without one: rigloop rig emulate pendulum -o rig.toml"
+        )
+
+
+@app.command()
+def check(
+    rig: RigFile,
+    duration: Annotated[
+        float, Option(metavar="S", help="Seconds to show live sensor values for.")
+    ] = 2.0,
+    assignments: options.Assignments = None,
+    json: options.Json = False,
+) -> None:
+    """Measure the link and show the sensors. Nothing moves."""
+    from ..workflows.rigs import check_rig
+    from . import live, reports
+
+    with live.signals_line() as show:
+        result = check_rig(
+            rig, duration=duration, settings=settings_from(assignments), on_signals=show
+        )
+    reports.rig_check(result, json)
+
+
+@app.command()
+def calibrate(
+    rig: RigFile,
+    arm: Annotated[bool, Option("--arm", help="Move the rig without asking.")] = False,
+    json: options.Json = False,
+) -> None:
+    """Find the motor's and the sensors' signs with a small pulse, and save them."""
+    from ..plants.catalogue import load_rig
+    from ..workflows.rigs import calibrate_rig
+    from . import reports
+
+    load_rig(rig)
+    if not arm and sys.stdin.isatty():
+        print(
+            "This gives the motor a small pulse. Is the rig's reach clear? [y/N] ",
+            end="",
+            file=sys.stderr,
+            flush=True,
+        )
+        arm = sys.stdin.readline().strip().lower() in ("y", "yes")
+    flipped = calibrate_rig(rig, arm=arm, on_event=_note)
+    if json:
+        reports.as_json({"flipped": flipped})
+    else:
+        print(f"Flipped {' and '.join(flipped)} in {rig}" if flipped else "Every sign is right.")
+
+
+@app.command()
+def serve(
+    rig: RigFile, assignments: options.Assignments = None, json: options.Json = False
+) -> None:
+    """Serve a rig on its own, until Ctrl-C."""
+    from ..workflows.rigs import serve_rig
+    from . import reports
+
+    serve_rig(
+        rig,
+        settings=settings_from(assignments),
+        on_ready=lambda endpoint: reports.serving(endpoint, json),
+        on_event=_note,
+    )
+
+
+@app.command()
+def emulate(
+    plant: Annotated[str, Argument(help="A preset, a plant file or a rig file.")],
+    output: Annotated[
+        Path, Option("--output", "-o", metavar="FILE", help="The rig file to write.")
+    ] = Path("rig.toml"),
+    faults: Annotated[
+        list[str] | None,
+        Option("--fault", metavar="NAME[=VALUE]", help="Such as reversed-motor or latency=0.02."),
+    ] = None,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Run a virtual rig until Ctrl-C, and write its rig file."""
+    from ..workflows.emulation import emulate_rig
+    from . import reports
+
+    def ready(port: str) -> None:
+        if json:
+            reports.as_json({"port": port, "path": output})
+        else:
+            print(
+                f"A virtual rig is on {port}. In another terminal: rigloop rig check {output}",
+                flush=True,
+            )
+
+    wrong = settings_from([fault if "=" in fault else f"{fault}=true" for fault in faults or ()])
+    emulate_rig(plant, output, faults=wrong, force=force, on_ready=ready)

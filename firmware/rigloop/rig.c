@@ -1,0 +1,140 @@
+#include "rig.h"
+
+#include <string.h>
+
+#include "wire.h"
+
+#define VERSION 1
+#define QUEUE 32          /* commands on their way; the delay must be shorter */
+#define HOLD_BEATS 60     /* 30 ms without a fresh command cuts the output */
+#define ESCAPE_BEATS 2000 /* 1 s to back off an open limit switch */
+#define MAX_SAMPLE_BEATS 40
+#define PACKED struct __attribute__((packed))
+
+enum { HELLO = 1, CONFIGURE, ARM, COMMAND, STOP, INFO = 0x81, SAMPLE };
+enum { DISARMED, ARMED, TIMED_OUT, LIMIT_SWITCH, EMERGENCY_STOP, ENCODER_STORM };
+
+typedef PACKED { uint32_t session; uint8_t beats, delay; uint16_t max_duty; uint8_t wiring; } Configure;
+typedef PACKED { uint32_t nonce, tick; uint8_t escape; } Arm;
+typedef PACKED { uint32_t nonce, tick; int16_t duty; } Command;
+typedef PACKED { uint8_t version, encoders, analogs; uint32_t max_edges, session; } Info;
+typedef PACKED {
+  uint32_t tick, time_us;
+  RigSensors sensors;
+  int16_t duty;
+  uint8_t state, switches;
+  uint16_t latency_us, missed;
+  uint8_t damaged, storms;
+} Sample;
+
+static WireReader reader;
+static Configure config;
+static Sample sample; /* the newest, which also holds the state and the counters */
+static Command queue[QUEUE];
+static uint32_t nonce, newest_command, cut_at;
+static int16_t duty;
+static uint16_t escape_beats;
+static uint8_t beats_since_sample, silent_beats;
+
+static void send(uint8_t type, const void *body, uint8_t length) {
+  uint8_t payload[WIRE_MAX_FRAME] = {type}, frame[WIRE_MAX_FRAME];
+  memcpy(payload + 1, body, length);
+  board_send(frame, wire_frame(payload, length + 1, frame));
+}
+
+static void send_info(void) {
+  Info info = {VERSION, 2, 2, RIG_MAX_EDGES, config.session};
+  send(INFO, &info, sizeof info);
+}
+
+static void cut(uint8_t reason) {
+  board_release(config.wiring);
+  duty = 0;
+  for (uint8_t i = 0; i < QUEUE; i++) queue[i].duty = 0;
+  cut_at = sample.tick;
+  sample.state = reason;
+}
+
+/* Whether `tick` is that of a sample which was taken after `since`, and is recent enough to obey. */
+static bool fresh(uint32_t tick, uint32_t since) {
+  uint32_t age = sample.tick - tick;
+  return config.beats && age < sample.tick - since && age <= config.delay + HOLD_BEATS / config.beats + 0U;
+}
+
+static void configure(const Configure *wanted) {
+  if (sample.state == ARMED || wanted->beats > MAX_SAMPLE_BEATS || wanted->delay >= QUEUE) return;
+  config = *wanted;
+  if (config.max_duty > RIG_FULL_DUTY) config.max_duty = RIG_FULL_DUTY;
+  cut(DISARMED);
+  send_info();
+}
+
+static void arm(const Arm *request) {
+  uint8_t blocking = sample.switches & (request->escape ? RIG_ESTOP_OPEN : 0xFF);
+  if (sample.state == ARMED || blocking || !fresh(request->tick, cut_at)) return;
+  sample.state = ARMED;
+  nonce = request->nonce;
+  silent_beats = 0;
+  escape_beats = request->escape ? ESCAPE_BEATS : 0;
+}
+
+static void command(Command *next, uint32_t now_us) {
+  bool armed = sample.state == ARMED;
+  if ((armed && next->nonce != nonce) || !fresh(next->tick, newest_command)) return;
+  newest_command = next->tick;
+  silent_beats = 0;
+  uint32_t age = sample.tick - next->tick;
+  uint32_t latency = age * config.beats * RIG_BEAT_US + (now_us - sample.time_us);
+  sample.latency_us = latency > 0xFFFF ? 0xFFFF : latency < 1 ? 1 : latency;
+
+  int16_t limit = armed ? config.max_duty : 0;
+  next->duty = next->duty > limit ? limit : next->duty < -limit ? -limit : next->duty;
+  queue[next->tick % QUEUE] = *next;
+  if (armed && age >= config.delay) board_drive(duty = next->duty, config.wiring); /* It is overdue. */
+}
+
+void rig_begin(void) {
+  cut(DISARMED);
+  send_info();
+}
+
+void rig_take(uint8_t byte, uint32_t now_us) {
+  int8_t length = wire_take(&reader, byte);
+  if (length < 0) sample.damaged++;
+  if (length <= 0) return;
+  uint8_t type = reader.bytes[0], size = length - 1;
+  void *body = reader.bytes + 1;
+  if (type == HELLO && size == 0) send_info();
+  if (type == CONFIGURE && size == sizeof(Configure)) configure(body);
+  if (type == ARM && size == sizeof(Arm)) arm(body);
+  if (type == COMMAND && size == sizeof(Command)) command(body, now_us);
+  if (type == STOP && size == 0) cut(DISARMED);
+}
+
+static void take_sample(uint32_t now_us) {
+  board_sense(&sample.sensors);
+  sample.tick++;
+  sample.time_us = now_us;
+  sample.duty = duty;
+  const Command *due = &queue[(sample.tick - config.delay) % QUEUE];
+  if (due->tick != sample.tick - config.delay) sample.missed++;
+  else if (sample.state == ARMED) board_drive(duty = due->duty, config.wiring);
+  send(SAMPLE, &sample, sizeof sample);
+  sample.latency_us = 0;
+}
+
+void rig_beat(uint32_t now_us, uint8_t switches, bool storm) {
+  sample.switches = switches;
+  sample.storms += storm;
+  if (escape_beats) escape_beats = switches & RIG_LIMIT_OPEN ? escape_beats - 1 : 0;
+  if (sample.state == ARMED) {
+    if (switches & RIG_ESTOP_OPEN) cut(EMERGENCY_STOP);
+    else if (switches & RIG_LIMIT_OPEN && !escape_beats) cut(LIMIT_SWITCH);
+    else if (storm) cut(ENCODER_STORM);
+    else if (++silent_beats > HOLD_BEATS) cut(TIMED_OUT);
+  }
+  if (config.beats && ++beats_since_sample >= config.beats) {
+    beats_since_sample = 0;
+    take_sample(now_us);
+  }
+}

@@ -1,0 +1,193 @@
+"""A board on a serial port: finding it, the handshake, and its stream of readings."""
+
+import contextlib
+import errno
+import os
+import time
+from collections import deque
+from collections.abc import Iterator
+from typing import Any
+
+import serial
+from serial.tools import list_ports
+
+from ...common.errors import InputError, RigloopError
+from ...common.system import PORT_ERRORS
+from ...plants.rig import Board
+from ..faults import ADVICE, Fault
+from . import wire
+
+HANDSHAKE_SECONDS = 3.5  # Opening the port reboots an Arduino, which can take 3 s.
+SILENCE_SECONDS = 0.3
+_OPEN_ERRORS: tuple[type[Exception], ...] = (*PORT_ERRORS, ValueError)
+
+
+class RigFault(RigloopError):
+    def __init__(self, fault: Fault) -> None:
+        super().__init__(f"fault {fault}: {ADVICE[fault]}")
+        self.fault = fault
+
+
+def usb_ports() -> list[dict[str, str]]:
+    return [
+        {
+            "port": port.device,
+            "usb": f"{port.vid:04x}:{port.pid:04x}",
+            "serial_number": port.serial_number or "",
+            "description": port.description,
+        }
+        for port in sorted(list_ports.comports())
+        if port.vid is not None
+    ]
+
+
+def find_port(board: Board) -> str:
+    if board.port:
+        return board.port
+    if not board.usb:
+        raise InputError(
+            "the rig file needs board.usb or board.port; `rigloop rig list` shows both"
+        )
+    found = [
+        port["port"]
+        for port in usb_ports()
+        if board.usb.lower() in (port["usb"], port["serial_number"].lower())
+    ]
+    if len(found) != 1:
+        trouble = (
+            f"{' and '.join(found)} both are; use a serial number"
+            if found
+            else "none is; plug it in"
+        )
+        raise InputError(
+            f"one board must be {board.usb}, but {trouble}, and see `rigloop rig list`"
+        )
+    return found[0]
+
+
+def _opened(name: str, baud: int) -> Any:
+    if "://" in name and not name.startswith("socket://127.0.0.1:"):
+        raise InputError(
+            f"{name}: board.port must be a serial port, or a virtual rig on this machine"
+        )
+    try:
+        port = serial.serial_for_url(name, baud, timeout=0.02, write_timeout=0.1, exclusive=True)
+    except _OPEN_ERRORS as error:
+        causes = {
+            errno.ENOENT: "no such port; plug the board in, and see `rigloop rig list`",
+            errno.EACCES: "not allowed; on Linux, join the group dialout and log in again",
+            errno.EAGAIN: "busy; close the program that has it, such as a serial monitor",
+        }
+        code = getattr(error, "errno", 0)
+        raise InputError(
+            f"{name}: {causes.get(errno.EAGAIN if code == errno.EBUSY else code, error)}"
+        ) from None
+    with contextlib.suppress(AttributeError, NotImplementedError, ValueError):
+        port.set_low_latency_mode(True)  # Shortens an FTDI adapter's 16 ms timer, on Linux.
+    return port
+
+
+class Device:
+    def __init__(self, board: Board) -> None:
+        self.name = find_port(board)
+        self._port = _opened(self.name, board.baud)
+        self._decoder, self._session = wire.Decoder(), int.from_bytes(os.urandom(4)) | 1
+        self._readings: deque[wire.Reading] = deque()
+        self._heard = False
+        try:
+            self.info = self._handshake(board.baud)
+        except RigloopError:
+            self.close()
+            raise
+
+    @property
+    def damaged(self) -> int:
+        return self._decoder.damaged
+
+    @property
+    def backlog(self) -> int:
+        """How many readings have come after the one last taken."""
+        return len(self._readings)
+
+    def close(self) -> None:
+        with contextlib.suppress(RigFault):
+            self.send(wire.Stop())
+        with contextlib.suppress(*PORT_ERRORS):
+            self._port.close()
+
+    def send(self, *messages: tuple[int, ...]) -> None:
+        try:
+            # The first zero ends any noise that came before.
+            self._port.write(b"\0" + b"".join(map(wire.frame, messages)))
+        except PORT_ERRORS:
+            raise RigFault(Fault.LINK_LOST) from None
+
+    def configure(self, beats: int, delay: int, max_duty: int, wiring: int) -> bool:
+        """Disarm, and sample on every `beats`-th beat. Return whether it has rebooted since last time."""
+        info = self._ask(wire.Stop(), wire.Hello(), seconds=HANDSHAKE_SECONDS)
+        rebooted, self._session = (
+            not info or info.session != self._session,
+            self._session % 0xFFFFFFFF + 1,
+        )
+        wanted = wire.Configure(self._session, beats, delay, max_duty, wiring)
+        if not (info and self._ask(wire.Stop(), wanted, seconds=1.0, session=self._session)):
+            raise RigFault(Fault.LINK_LOST)
+        return rebooted
+
+    def reading(self) -> wire.Reading:
+        deadline = time.perf_counter() + SILENCE_SECONDS
+        while not self._readings:
+            if any(info.session != self._session for info in self._receive()):
+                raise RigFault(Fault.REBOOTED)
+            if not self._readings and time.perf_counter() > deadline:
+                raise RigFault(Fault.LINK_LOST)
+        return self._readings.popleft()
+
+    def _handshake(self, baud: int) -> wire.Info:
+        if info := self._ask(wire.Hello(), seconds=HANDSHAKE_SECONDS):
+            return info
+        heard = "only noise came back" if self._heard else "nothing came back"
+        remedy = (
+            "flash rigloop's firmware"
+            if baud == wire.BAUD
+            else f"its firmware uses {wire.BAUD}, unless you changed it"
+        )
+        raise InputError(
+            f"{self.name}: no rigloop board answers at {baud} baud ({heard}); {remedy}"
+        )
+
+    def _ask(
+        self, *messages: tuple[int, ...], seconds: float, session: int | None = None
+    ) -> wire.Info | None:
+        """Send `messages` ten times a second, until the board describes itself."""
+        deadline = time.perf_counter() + seconds
+        while (now := time.perf_counter()) < deadline:
+            self.send(*messages)
+            while time.perf_counter() < now + 0.1:
+                for info in self._receive():
+                    if session in (None, info.session):
+                        return info
+        return None
+
+    def _receive(self) -> Iterator[wire.Info]:
+        """Queue the readings that have come. Those before an `Info` belong to the past."""
+        try:
+            data = self._port.read(1)
+            while (waiting := self._port.in_waiting) and len(data) < 65536:
+                data += self._port.read(waiting)
+        except PORT_ERRORS:
+            raise RigFault(Fault.LINK_LOST) from None
+        self._heard |= bool(data)
+        infos = []
+        for message in self._decoder.feed(data):
+            if isinstance(message, wire.OtherVersion):
+                raise InputError(
+                    f"{self.name}: its firmware speaks protocol {message.version}, and this rigloop "
+                    f"speaks {wire.VERSION}; flash the firmware that came with it"
+                )
+            if isinstance(message, wire.Reading):
+                self._readings.append(message)
+            elif isinstance(message, wire.Info):
+                infos.append(message)
+                self._readings.clear()
+        return iter(infos)

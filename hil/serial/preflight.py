@@ -1,0 +1,185 @@
+"""What a rig goes through before a controller gets its motor: rest, a nudge, and homing.
+
+Opening the port reboots the board, so no zero is ever saved. Each is found again here.
+"""
+
+import math
+from collections import deque
+from collections.abc import Callable, Iterator
+
+from ...common.errors import InputError
+from ...common.kernels import clip
+from ...plants.mechanism import Mechanism
+from ..faults import Fault
+from .device import RigFault
+from .hardware import Hardware
+
+PATIENCE_SECONDS = 120.0  # for the rig to come to rest, or to be homed
+NUDGE = {"rad": 0.08, "m": 0.01}
+FALLEN, RETURNED, MAX_DRIFT = 0.8, 0.05, 0.05  # rad
+HOMING_SECONDS = 4.0  # from the middle of the rail to its end
+
+Say = Callable[[str], None]
+
+
+class Preflight:
+    def __init__(self, hardware: Hardware, say: Say) -> None:
+        self._hardware, self._say, self._plant = hardware, say, hardware.rig.plant
+        self._hangs = isinstance(self._plant, Mechanism)
+        self._unit = self._plant.time_unit if self._hangs else 1.0
+        self._motor = hardware.tracks[self._plant.motor_sensor]
+        # A car's lead may move, so only its wheel can be checked.
+        self._checked = hardware.tracks if self._hangs else [self._motor]
+        self._links = [track for track in hardware.tracks if track.signal.unit == "rad"]
+
+    def run(self) -> None:
+        """Leave the rig zeroed, homed and armed, or raise with the remedy."""
+        hardware = self._hardware
+        self._wait_for_rest()
+        rests, was_zeroed, hardware.zeroed = (
+            [track.value for track in self._links],
+            hardware.zeroed,
+            False,
+        )
+        if reversed_ := self._nudge():
+            raise InputError(
+                f"{self._named(reversed_)} is reversed; run `rigloop rig calibrate {hardware.rig.name}`"
+            )
+        self._watch_return(rests)
+        for track, rest in zip(self._links, rests, strict=True):
+            drift = math.remainder(rest - track.zero, math.tau)
+            if was_zeroed and abs(drift) > MAX_DRIFT:
+                raise InputError(
+                    f"{track.signal.name} has drifted by {drift:.2f} rad at rest: its encoder slips or loses "
+                    "counts; check it, then arm again to take a new zero"
+                )
+            # Whole turns of a joint with cables still count.
+            track.zero = track.zero + drift if was_zeroed and not track.signal.wraps else rest
+        if self._plant.rail is not None:
+            self._home(was_zeroed)
+        hardware.zeroed = True
+
+    def wrong_signs(self) -> list[str]:
+        """The fewest settings to flip, as `motor` or a sensor's name."""
+        self._wait_for_rest()
+        wrong = self._nudge()
+        return ["motor"] if len(wrong) == len(self._checked) else wrong
+
+    def _named(self, wrong: list[str]) -> str:
+        if len(wrong) < len(self._checked):
+            return f"the sensor of {' and '.join(wrong)}"
+        return "the motor" if len(wrong) > 1 else f"the motor or the sensor of {wrong[0]}"
+
+    def _seconds(self, seconds: float) -> Iterator[float]:
+        """Sample for `seconds` of the board's time, yielding the share that has passed."""
+        ticks, passed = self._plant.ticks(seconds), 0
+        while passed < ticks:
+            passed += self._hardware.sample()
+            yield passed / ticks
+
+    def _wait_for_rest(self) -> None:
+        self._say("waiting for the rig to be still")
+        recent: deque[list[float]] = deque(maxlen=40)  # over two time units, more than one swing
+        for _ in range(round(PATIENCE_SECONDS / (self._unit / 20))):
+            for _ in self._seconds(self._unit / 20):
+                self._hardware.answer(0)
+            recent.append([track.value for track in self._checked])
+            spans = [max(values) - min(values) for values in zip(*recent, strict=True)]
+            if len(recent) == recent.maxlen and all(
+                span <= max(NUDGE[track.signal.unit] / 8, 3.5 * track.sensor.step)
+                for span, track in zip(spans, self._checked, strict=True)
+            ):
+                return
+        raise InputError("the rig never came to rest, so it cannot be zeroed; steady it by hand")
+
+    def _nudge(self) -> list[str]:
+        """Push harder and harder until the motor's joint moves. Return what moved the wrong way."""
+        self._say("nudging it, to check the signs")
+        hardware, plant = self._hardware, self._plant
+        hardware.arm()
+        before = {track: track.value for track in self._checked}
+        for share in self._seconds(0.8 * self._unit):
+            moved = any(
+                abs(track.value - before[track]) >= NUDGE[track.signal.unit]
+                for track in self._checked
+            )
+            force = 0.0 if moved else min(1.0, 1.6 * share) * plant.command.high
+            hardware.answer(hardware.drive.duty(force, at_rest=True))
+            if moved:
+                break
+        expected = dict(zip(hardware.tracks, plant.response(), strict=True))
+        for track in self._checked:
+            if abs(track.value - before[track]) < 2.5 * track.sensor.step:
+                raise InputError(
+                    f"{track.signal.name} did not move when the motor pushed; check the motor's power and "
+                    f"the wiring of {track.sensor.channel}"
+                )
+        return [
+            track.signal.name
+            for track in self._checked
+            if (track.value - before[track]) * expected[track] < 0
+        ]
+
+    def _watch_return(self, rests: list[float]) -> None:
+        """Friction can hold a link upright. Nudged, a hanging one swings back, and that one falls."""
+        self._say("watching it swing back")
+        away = []
+        for _ in self._seconds(2.5 * self._unit if self._links else 0):
+            self._hardware.answer(0)
+            away.append(
+                [abs(track.value - rest) for track, rest in zip(self._links, rests, strict=True)]
+            )
+        for track, distances in zip(self._links, zip(*away, strict=True), strict=True):
+            if max(distances) > FALLEN or min(distances[len(distances) // 4 :]) > RETURNED:
+                raise InputError(
+                    f"{track.signal.name} did not swing back after a nudge, so it was not "
+                    "hanging and its zero would be off by up to π; let it hang freely, and arm again"
+                )
+
+    def _home(self, known: bool) -> None:
+        hardware, cart, end = self._hardware, self._motor, self._hardware.rig.rail.end or 0
+        if not known and hardware.rig.rail.homing == "switches":
+            self._say("homing: driving to the limit switch")
+            try:
+                self._drive_to(cart.position + 2.2 * end)
+                raise InputError("the cart met no limit switch; check them, and rail.end")
+            except RigFault as stopped:
+                if stopped.fault is not Fault.LIMIT_SWITCH:
+                    raise
+            cart.zero = cart.value - end
+            hardware.answer(0)
+            hardware.arm(escape=True)
+        elif not known:
+            self._home_by_hand(end)
+            hardware.arm(escape=True)
+        self._say("centring the cart")
+        self._drive_to(0.0)
+
+    def _home_by_hand(self, end: float) -> None:
+        self._say("homing: push the cart to one end of the rail, then to the other, and let go")
+        self._hardware.start()  # Disarmed, while a hand is on it.
+        cart = self._motor
+        low = high = cart.value
+        for _ in self._seconds(PATIENCE_SECONDS):
+            self._hardware.answer(0)
+            low, high = min(low, cart.value), max(high, cart.value)
+            if high - low > 1.95 * end:
+                cart.zero = (low + high) / 2
+                self._wait_for_rest()
+                return
+        raise InputError(
+            f"the cart is not homed: it was moved over {high - low:.2f} m of {2 * end:g} m"
+        )
+
+    def _drive_to(self, target: float) -> None:
+        hardware, cart, end = self._hardware, self._motor, self._hardware.rig.rail.end or 0
+        top, limit = end / HOMING_SECONDS, self._plant.command.high / 3
+        stiffness = 5 / self._unit / self._plant.response()[self._plant.motor_sensor]
+        for _ in self._seconds(5 * HOMING_SECONDS):
+            speed = clip((target - cart.position) / self._unit, -top, top)
+            hardware.answer(
+                hardware.drive.duty(clip(stiffness * (speed - cart.rate), -limit, limit))
+            )
+            if abs(target - cart.position) < end / 20:
+                return
+        raise RigFault(Fault.STALLED)

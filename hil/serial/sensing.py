@@ -1,0 +1,65 @@
+"""From counts to SI units and speeds, and from a force to a duty and back."""
+
+import math
+
+from ...common.kernels import clip
+from ...controllers.estimator import DAMPING, observer_gains
+from ...plants.plant import Signal
+from ...plants.rig import Rig, Sensor, motor_force
+from . import wire
+
+ENCODER_BANDWIDTH = 0.3  # rad/s, for each Hz of the rate
+RANGE_BANDWIDTH = 4.0  # rad/s; a range sensor is coarse, and the gap changes slowly
+STOPPING_SECONDS = 0.2
+
+
+class Track:
+    """One sensor: its value, continuous across overflows, and a smoothed rate of change."""
+
+    def __init__(self, signal: Signal, sensor: Sensor, rate: float) -> None:
+        self.signal, self.sensor = signal, sensor
+        self.zero = self.value = self.rate = self._smoothed = 0.0
+        self._count: int | None = None
+        self._per_count, self._channel = sensor.sign * sensor.step, str(sensor.channel)
+        ranging = signal.unit == "m" and not sensor.is_encoder
+        self.bandwidth = RANGE_BANDWIDTH if ranging else ENCODER_BANDWIDTH * rate
+        self._gains = observer_gains(self.bandwidth, rate)
+
+    @property
+    def position(self) -> float:
+        return self.value - self.zero
+
+    def update(self, reading: wire.Reading, seconds: float | None) -> None:
+        """`seconds` have passed since the last reading, or an unknown time."""
+        count = getattr(reading, self._channel)
+        self._count = count if self._count is None else self._count + wire.since(count, self._count)
+        self.value = self.sensor.offset + self._count * self._per_count
+        if seconds is None:
+            self._smoothed, self.rate = self.value, 0.0
+        else:
+            surprise = self.value - (expected := self._smoothed + self.rate * seconds)
+            self._smoothed = expected + self._gains[0] * surprise
+            self.rate += self._gains[1] * surprise
+
+
+class Drive:
+    """A hobby driver sets voltage, so a force needs more duty as the motor's back-EMF grows."""
+
+    def __init__(self, rig: Rig, track: Track) -> None:
+        plant, self._motor, self._track = rig.plant, rig.motor, track
+        self._reverses = plant.safe_output == 0
+        # By the time that a command acts, the force will itself have changed the speed.
+        late = plant.delay + 2 * DAMPING / track.bandwidth
+        self._boost = 1 + rig.motor.back_emf * late * plant.response()[plant.motor_sensor]
+
+    def duty(self, force: float, at_rest: bool = False) -> int:
+        """`at_rest` leaves the measured speed out, for when its sign is not yet trusted."""
+        motor, speed = self._motor, 0.0 if at_rest else self._track.rate
+        share = (force * self._boost + motor.back_emf * speed) / motor.per_duty
+        if share < 0 and not self._reverses and speed < STOPPING_SECONDS * -force:
+            return 0  # A car that brakes must not set off backwards.
+        share += math.copysign(motor.dead_band, share) if share else 0.0
+        return round(motor.sign * wire.FULL_DUTY * clip(share, -motor.max_duty, motor.max_duty))
+
+    def force(self, duty: int) -> float:
+        return motor_force(self._motor, duty / wire.FULL_DUTY, self._track.rate) / self._boost

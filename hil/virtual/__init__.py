@@ -1,0 +1,1 @@
+"""A virtual rig: simulated physics and a model of the firmware, behind a serial port."""

@@ -1,0 +1,17 @@
+"""What can be made to go wrong with a virtual rig."""
+
+from ...common.settings import Fraction, NonNegative, Settings
+
+
+class Faults(Settings, frozen=True, kw_only=True):
+    reversed_motor: bool = False
+    reversed_encoder: str = ""  # a sensor's name, or "true" for the motor's own
+    dead_encoder: str = ""  # the same
+    stuck_upright: bool = False  # Friction holds it there until the motor moves.
+    noise: Fraction = 0.0  # the share of bytes that are changed on the line
+    lost_bytes: Fraction = 0.0  # the share that vanish
+    latency: NonNegative = 0.0  # s, on top of the batching
+    batch: NonNegative = 0.004  # s for which the USB chip gathers bytes, as an Uno's does
+    jitter: NonNegative = 0.001  # s, at most, on each batch
+    reboot: NonNegative | None = None  # s after the motor first moves
+    unplug: NonNegative | None = None  # the same

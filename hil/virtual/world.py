@@ -1,0 +1,91 @@
+"""Simulated physics on a board's pins: the motor, the sensors and the limit switches."""
+
+import numpy as np
+
+from ...common.errors import InputError, unknown
+from ...plants.mechanism import Mechanism
+from ...plants.rig import ANALOG_STEPS, BEAT_RATE, Rig, motor_force
+from ...plants.simulation import Simulation
+from ..serial import wire
+from .board import Output, Pins
+from .faults import Faults
+
+BUMPER = 1.03  # The rail's hard end lies this much further out than its switch.
+
+
+class World:
+    def __init__(self, rig: Rig, faults: Faults) -> None:
+        self._rig, plant = rig, rig.plant
+        self.simulation = Simulation(plant.adjusted({"rate": BEAT_RATE, "delay": 0}), bare=True)
+        self.state = self.simulation.state
+        if isinstance(plant, Mechanism):
+            self.state[:] = np.multiply(plant.upright, faults.stuck_upright)
+        if plant.rail is not None:
+            self.state[plant.rail] = -0.4 * (rig.rail.end or 0)
+        self.hit_the_end = False
+        self._stuck, self._travel = faults.stuck_upright, 0.0
+        self._speed = plant.motor_speed
+        names = [state.name for state in plant.states]
+        self._sources = [names.index(s.name) if s.name in names else None for s in plant.sensors]
+        self.set_faults(faults)
+
+    def set_faults(self, faults: Faults) -> None:
+        self._motor_sign = -1 if faults.reversed_motor else 1
+        self._reversed, self._dead = (
+            self._sensor(faults.reversed_encoder),
+            self._sensor(faults.dead_encoder),
+        )
+        self._frozen = self._raw(self._dead) if self._dead is not None else 0
+
+    def _sensor(self, name: str) -> int | None:
+        names = [signal.name for signal in self._rig.plant.sensors]
+        if name and name not in (*names, "true"):
+            raise unknown("sensor", name, names)
+        return (
+            None
+            if not name
+            else self._rig.plant.motor_sensor
+            if name == "true"
+            else names.index(name)
+        )
+
+    def step(self, output: Output) -> Pins:
+        rig, speed = self._rig, self.state[self._speed]
+        self._stuck &= output.duty == 0
+        duty = self._motor_sign * output.duty / wire.FULL_DUTY
+        if not self._stuck:
+            if not output.duty and not speed:
+                self.simulation.tick = 0  # A lead car waits for the follower to set off.
+            self.simulation.step(motor_force(rig.motor, duty, speed) if output.enabled else 0.0)
+        self._travel += speed / BEAT_RATE
+        values = {
+            str(sensor.channel): self._frozen if i == self._dead else self._raw(i)
+            for i, sensor in enumerate(rig.sensors)
+        }
+        return Pins(**values, switches=wire.LIMIT_OPEN * self._at_end())
+
+    def _raw(self, index: int) -> int:
+        sensor, source = self._rig.sensors[index], self._sources[index]
+        value = self._travel if source is None else self.state[source]
+        if not abs(value) < 1e9:
+            raise InputError(
+                "the virtual rig's physics diverged; a stiff plant needs more substeps"
+            )
+        count = (
+            round((value - sensor.offset) / sensor.step)
+            * sensor.sign
+            * (-1 if index == self._reversed else 1)
+        )
+        return count if sensor.is_encoder else min(max(count, 0), ANALOG_STEPS - 1)
+
+    def _at_end(self) -> bool:
+        rail, end = self._rig.plant.rail, self._rig.rail.end or 0
+        if rail is None:
+            return False
+        if abs(self.state[rail]) > BUMPER * end:
+            self.state[rail], self.state[self._speed] = (
+                np.copysign(BUMPER * end, self.state[rail]),
+                0.0,
+            )
+            self.hit_the_end = True
+        return self._rig.rail.homing == "switches" and abs(self.state[rail]) >= end

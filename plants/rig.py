@@ -1,0 +1,180 @@
+"""Rig files: a plant file, with tables that say how the plant is wired to a board."""
+
+import math
+from collections.abc import Iterable
+from typing import Annotated, Any, Literal
+
+import msgspec
+from msgspec import Meta
+
+from ..common.errors import InputError, unknown
+from ..common.settings import Changes, Number, Positive, Settings, changed
+from .plant import Plant, Signal
+
+TABLES = ("board", "motor", "sensors", "rail")
+ANALOG_STEPS = 1024
+HOLD_SECONDS = 0.03  # how long any plant keeps the last command when no new one comes
+BEAT_RATE = 2000  # Hz; the firmware samples on every so many beats
+
+Sign = Literal[1, -1]
+Share = Annotated[float, Meta(gt=0, le=1)]
+
+
+class Board(Settings, frozen=True, kw_only=True):
+    port: str = ""
+    usb: str = ""  # VID:PID or a serial number, which finds the board on whatever port it is
+    baud: Annotated[int, Meta(ge=9600, le=12_000_000)] = 500_000
+
+
+class Motor(Settings, frozen=True, kw_only=True):
+    """force = stall · (duty − speed / free_speed), at the joint and after the dead band."""
+
+    stall: Positive | None = None  # in the command's unit, at the rated voltage
+    free_speed: Positive | None = None  # rad/s or m/s, at the rated voltage
+    rated_volts: Positive = 12.0
+    supply_volts: Positive = 12.0
+    dead_band: Annotated[float, Meta(ge=0, le=0.5)] = 0.0  # the duty that gives no force yet
+    max_duty: Share = 1.0  # which the firmware enforces
+    sustained: Share = 0.5  # the RMS force, over stall, that it bears for long
+    driver: Literal["pwm-dir", "two-pwm"] = "pwm-dir"
+    idle: Literal["brake", "coast"] = "brake"
+    sign: Sign = 1
+
+    @property
+    def per_duty(self) -> float:
+        """Force at standstill, for each unit of duty past the dead band."""
+        return (self.stall or 0) * self.supply_volts / self.rated_volts
+
+    @property
+    def back_emf(self) -> float:
+        """Force lost for each unit of speed."""
+        return (self.stall or 0) / (self.free_speed or 1)
+
+
+def motor_force(motor: Motor, duty: float, speed: float) -> float:
+    """The force from an enabled driver, at a duty from -1 to 1."""
+    effective = math.copysign(max(abs(duty) - motor.dead_band, 0.0), duty)
+    return motor.sign * motor.per_duty * effective - motor.back_emf * speed
+
+
+class Sensor(Settings, frozen=True, kw_only=True):
+    channel: Literal["encoder0", "encoder1", "analog0", "analog1"] | None = None
+    sign: Sign = 1
+    counts: Annotated[int, Meta(gt=0, le=2**31)] | None = None  # edges in one turn of an encoder
+    gearing: Positive = 1.0  # the encoder's turns in one of the joint, pulley or wheel
+    travel: Positive | None = None  # m in one turn of a pulley or wheel
+    span: Positive | None = None  # of an analogue sensor, from 0 V to the board's reference
+    offset: Number = 0.0  # an analogue sensor's value at 0 V
+
+    @property
+    def is_encoder(self) -> bool:
+        return str(self.channel).startswith("encoder")
+
+    @property
+    def step(self) -> float:
+        if self.is_encoder:
+            return (self.travel or math.tau) / (self.counts or 1) / self.gearing
+        return (self.span or 0) / ANALOG_STEPS
+
+
+class Rail(Settings, frozen=True, kw_only=True):
+    end: Positive | None = None  # m, from the middle to where the cart meets either switch or end
+    homing: Literal["switches", "hand"] = "switches"
+
+
+class Rig(msgspec.Struct, frozen=True):
+    name: str
+    plant: Any  # a Plant, that knows this motor's limits and these sensors' steps
+    board: Board
+    motor: Motor
+    sensors: tuple[Sensor, ...]  # in the order of the plant's own `sensors`
+    rail: Rail
+
+
+def is_rig(keys: Iterable[str]) -> bool:
+    return any(key.partition(".")[0].lower() in TABLES for key in keys)
+
+
+def build_rig(name: str, preset: Plant, changes: Changes) -> Rig:
+    """A rig from a file's contents. Keys may also be dotted, as in `motor.sign`."""
+    flat = _flattened(changes)
+
+    def table(prefix: str, blank: Any, *required: str) -> Any:
+        own = {
+            key.removeprefix(prefix): flat.pop(key) for key in list(flat) if key.startswith(prefix)
+        }
+        for key in required:
+            if key not in own:
+                raise InputError(f"{prefix}{key} is missing")
+        try:
+            return changed(blank, own)
+        except InputError as error:
+            raise InputError(f"{prefix}{error}".replace(".unknown", ": unknown")) from None
+
+    plant = preset.adjusted({key: flat.pop(key) for key in list(flat) if not is_rig([key])})
+    board, motor = table("board.", Board()), table("motor.", Motor(), "stall", "free_speed")
+    rail = table("rail.", Rail(), *["end"] * (plant.rail is not None))
+    sensors = []
+    for signal in plant.sensors:
+        prefix = f"sensors.{signal.name}."
+        sensors.append(
+            table(prefix, Sensor(), "channel", *_needs(signal, str(flat.get(prefix + "channel"))))
+        )
+    for key in flat:
+        raise unknown(
+            "table", key.rpartition(".")[0] or key, [f"sensors.{s.name}" for s in plant.sensors]
+        )
+    limits = {
+        "stall_force": motor.per_duty * max(motor.max_duty - motor.dead_band, 0),
+        "back_emf": motor.back_emf,
+    }
+    plant = plant.adjusted(limits | plant.sensor_settings([sensor.step for sensor in sensors]))
+    rig = Rig(name, plant, board, motor, tuple(sensors), rail)
+    _check(rig)
+    return rig
+
+
+def _flattened(changes: Changes, prefix: str = "") -> dict[str, Any]:
+    flat: dict[str, Any] = {}
+    for key, value in changes.items():
+        name = prefix + key.lower()
+        flat |= _flattened(value, f"{name}.") if isinstance(value, dict) else {name: value}
+    return flat
+
+
+def _needs(signal: Signal, channel: str) -> list[str]:
+    if channel.startswith("analog"):
+        return ["span"]
+    return ["counts", "travel"] if signal.unit == "m" else ["counts"]
+
+
+def stopping_distance(plant: Plant, motor: Motor) -> float:
+    """How far a cart at its speed limit runs on if commands stop: driven on, then braked by its motor."""
+    late, response = plant.delay + HOLD_SECONDS, plant.response()[plant.motor_sensor]
+    speed = plant.states[plant.motor_speed].high + response * plant.command.high * late
+    return speed * (late + 1.2 / (response * motor.back_emf))
+
+
+def _check(rig: Rig) -> None:
+    plant, motor = rig.plant, rig.motor
+    if len({sensor.channel for sensor in rig.sensors}) < len(rig.sensors):
+        raise InputError("two sensors share one channel")
+    if not (
+        50 <= plant.rate <= 1000
+        and abs(BEAT_RATE / plant.rate - round(BEAT_RATE / plant.rate)) < 1e-3
+    ):
+        raise InputError(
+            f"rate {plant.rate:g} is unreachable: a board samples at 1000, 500, 400, 250, 200, 100 or 50 Hz"
+        )
+    if plant.stall_force < plant.command.high:
+        raise InputError(
+            f"the command's limit is {plant.command.high:g} {plant.command.unit}, but at this supply "
+            f"and max_duty the motor gives only {plant.stall_force:.3g}"
+        )
+    if plant.rail is not None:
+        needed = plant.sensors[plant.rail].high + stopping_distance(plant, motor)
+        if motor.idle != "brake" or needed > (rig.rail.end or 0):
+            raise InputError(
+                f'after a fault the cart must stop short of rail.end: that takes idle = "brake" and '
+                f"{needed:.3g} m; lower x_limit or cart_speed_limit"
+            )

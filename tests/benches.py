@@ -1,0 +1,85 @@
+"""Emulated rigs for tests: each runs in a thread, in lockstep with the real bridge and service."""
+
+import contextlib
+import functools
+import threading
+from pathlib import Path
+
+import rigloop
+import tomlkit
+from chips import EmulatedUno
+from rigloop.hil.virtual.emulator import Emulator
+from rigloop.hil.virtual.faults import Faults
+from rigloop.plants.catalogue import load_rig
+from support import ROOT
+
+RECIPES = {
+    "pendulum": "pendulum-swarm",
+    "acrobot": "acrobot-swarm",
+    "cartpole": "cartpole-swarm",
+    "car": "car-fuzzy",
+}
+
+
+def example(name):
+    return ROOT / "examples" / "rigs" / f"{name}.toml"
+
+
+@functools.cache
+def trained(name):
+    return rigloop.train(
+        RECIPES[name], plant=example(name), settings={} if name == "car" else {"attempts": 1}
+    ).controller
+
+
+class Watched(Emulator):
+    """Keeps the motor pin's history and each state's extremes, and lets a test act between beats."""
+
+    def __init__(self, *arguments, **keywords):
+        super().__init__(*arguments, **keywords)
+        self.last_driven, self.extremes = None, abs(self.world.state)
+        self.on_beat, self.override = lambda: None, lambda pins: pins
+
+    def pins(self):
+        self.on_beat()
+        if self.output.duty:
+            self.last_driven = self.now
+        self.extremes = self.extremes.clip(min=abs(self.world.state))
+        return self.override(super().pins())
+
+    def wait(self, seconds):
+        """Block until this much more of the board's time has passed."""
+        until, reached = self.now + seconds, threading.Event()
+        earlier = self.on_beat
+        self.on_beat = lambda: (earlier(), self.now >= until and reached.set())
+        assert reached.wait(120)
+        self.on_beat = earlier
+
+
+@contextlib.contextmanager
+def emulated(name, firmware=False, settings=None, truth=None, **faults):
+    """An example rig, with `settings` in its file and `truth` in its physics too. It is at rig.toml."""
+    rig = load_rig(example(name), (settings or {}) | (truth or {}))
+    chip = EmulatedUno(two_pwm=rig.motor.driver == "two-pwm") if firmware else None
+    emulator, over = Watched(rig, Faults(**faults), chip, lockstep=True), threading.Event()
+    document = tomlkit.parse(example(name).read_text(encoding="utf-8"))
+    document["board"]["port"] = emulator.port.name
+    for key, value in (settings or {}).items():
+        *tables, last = key.split(".")
+        functools.reduce(lambda table, name: table[name], tables, document)[last] = value
+    Path("rig.toml").write_text(tomlkit.dumps(document), encoding="utf-8")
+
+    def run():
+        while not over.is_set():
+            emulator.step()
+
+    thread = threading.Thread(target=run)
+    thread.start()
+    try:
+        yield emulator
+    finally:
+        over.set()
+        thread.join()
+        emulator.close()
+        if chip:
+            chip.close()

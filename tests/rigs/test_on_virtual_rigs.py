@@ -1,0 +1,227 @@
+"""The bridge's procedures and checks, on the virtual rig in lockstep."""
+
+import math
+from pathlib import Path
+
+import pytest
+import rigloop
+from benches import emulated, example, trained
+from rigloop import InputError
+from rigloop.hil.virtual.faults import Faults
+from support import command, read_until, result_of
+
+
+def run(name, plant="rig.toml", **options):
+    return rigloop.run(trained(name), plant, **{"arm": True, "duration": 10} | options)
+
+
+def test_it_balances_over_a_pty_and_over_a_socket_through_a_noisy_line(transport, monkeypatch):
+    monkeypatch.setattr("rigloop.common.system.LINUX", transport == "ipc")
+    with emulated("pendulum", noise=1e-4, lost_bytes=1e-4) as rig:
+        status = run("pendulum", duration=8)
+    assert rig.port.name.startswith("socket://") == (transport == "tcp")
+    assert (status.success, status.fault) == (True, None)
+    assert 0 < status.missed_ticks < 0.03 * status.ticks
+
+
+def test_the_acrobot_stays_within_its_cables_and_its_speed_limit():
+    with emulated("acrobot") as rig:
+        assert run("acrobot", duration=12).success
+    assert rig.extremes[1] < 6.28
+    assert rig.extremes[2:].max() < 45
+
+
+def test_without_arm_a_run_only_watches():
+    with emulated("pendulum") as rig:
+        status = run("pendulum", arm=False, duration=1)
+        assert result_of("rig", "check", "rig.toml", "--duration", 0.2)["delay_s"] == 0.008
+        assert command("rig", "calibrate", "rig.toml").returncode == 2
+    assert (status.ticks, status.fault, status.state, rig.last_driven) == (
+        500,
+        None,
+        "disarmed",
+        None,
+    )
+
+
+def test_the_cart_is_homed_from_off_centre_and_balances():
+    with emulated("cartpole") as rig:
+        assert rig.world.state[0] < -0.2
+        status = run("cartpole")
+        assert status.success
+    assert status.signals["x"] == pytest.approx(rig.world.state[0], abs=0.05)
+    assert not rig.world.hit_the_end
+
+
+def test_the_cart_is_homed_by_hand_and_not_driven_before():
+    with emulated("cartpole", settings={"rail.homing": "hand"}) as rig:
+        path, began = [-0.2, -0.55, 0.55, 0.1], []
+
+        def hand():
+            if began and (moved := (rig.now - began[0]) / 2) < 3:
+                start, end = path[int(moved) : int(moved) + 2]
+                rig.world.state[:] = start + (end - start) * (moved % 1), 0, 0, 0
+                assert rig.last_driven < began[0]
+
+        rig.on_beat = hand
+        status = run(
+            "cartpole",
+            on_status=lambda s: (
+                "push the cart" in s.preparing and not began and began.append(rig.now)
+            ),
+        )
+    assert status.success
+    assert status.signals["x"] == pytest.approx(rig.world.state[0], abs=0.05)
+
+
+def test_a_cart_thrown_at_its_limits_stops_short_of_the_end_even_if_the_host_dies():
+    with emulated("cartpole") as rig:
+        thrown = []
+
+        def throw(status):
+            if status.seconds > 1 and not thrown:
+                thrown.append(True)
+                rig.lockstep, rig.port.write = False, lambda data: None
+                rig.world.state[[0, 2]], rig.extremes[0] = (0.33, 1.4), 0
+
+        assert run("cartpole", on_status=throw).fault
+        rig.wait(1)
+    assert 0.33 < rig.extremes[0] < 0.55
+
+
+@pytest.mark.parametrize(
+    ("name", "faults", "message"),
+    [
+        (
+            "pendulum",
+            {"reversed_motor": True},
+            "motor or the sensor of q1 is reversed; run `rigloop rig calibrate",
+        ),
+        ("acrobot", {"reversed_motor": True}, "the motor is reversed"),
+        ("acrobot", {"reversed_encoder": "q1"}, "the sensor of q1 is reversed"),
+        ("cartpole", {"reversed_encoder": "x"}, "the sensor of x is reversed"),
+        ("car", {"reversed_encoder": "wheel"}, "wheel is reversed"),
+        ("acrobot", {"dead_encoder": "q1"}, "q1 did not move.*encoder0"),
+        ("pendulum", {"stuck_upright": True}, "off by up to π; let it hang"),
+        ("acrobot", {"stuck_upright": True}, "off by up to π"),
+        ("cartpole", {"stuck_upright": True}, "off by up to π"),
+        ("pendulum", {"latency": 0.012}, "trained for at most 13 ms; put delay = 0.0"),
+        ("pendulum", {"batch": 0.08}, "unreachable.*latency timer"),
+    ],
+)
+def test_a_wrong_rig_is_caught_before_the_controller_gets_the_motor(name, faults, message):
+    ticks = []
+    with emulated(name, **faults) as rig, pytest.raises(InputError, match=message):
+        run(name, on_status=lambda status: ticks.append(status.ticks))
+    assert not any(ticks)
+    assert rig.output.duty == 0
+
+
+@pytest.mark.parametrize(
+    ("faults", "flipped"),
+    [
+        ({}, []),
+        ({"reversed_motor": True}, ["motor.sign"]),
+        ({"reversed_encoder": "q1"}, ["sensors.q1.sign"]),
+    ],
+)
+def test_calibrating_saves_the_signs_and_keeps_every_comment(faults, flipped):
+    with emulated("acrobot", **faults):
+        before = Path("rig.toml").read_text(encoding="utf-8")
+        assert result_of("rig", "calibrate", "rig.toml", "--arm") == {"flipped": flipped}
+        after = Path("rig.toml").read_text(encoding="utf-8")
+        assert (after.replace("sign = -1", "sign = 1"), after.count("sign = -1")) == (
+            before,
+            len(flipped),
+        )
+    with emulated(
+        "acrobot", settings=dict.fromkeys(flipped, -1), truth=dict.fromkeys(flipped, 1), **faults
+    ):
+        assert run("acrobot", duration=0.1).fault is None
+
+
+@pytest.mark.parametrize(
+    ("setup", "fault"),
+    [
+        ({"reboot": 3}, "rebooted"),
+        ({"unplug": 3}, "link_lost"),
+        ({"settings": {"motor.sustained": 0.03}}, "overheated"),
+        ({"settings": {"speed_limit": 3}}, "limit_exceeded"),
+    ],
+)
+def test_trouble_in_mid_run_is_a_named_fault_and_the_motor_stops(setup, fault):
+    with emulated("pendulum", **setup) as rig:
+        assert run("pendulum").fault == fault
+        rig.wait(0.05)
+        assert rig.output.duty == 0
+
+
+def test_an_encoder_that_dies_in_mid_swing_stops_the_motor():
+    with emulated("acrobot") as rig:
+        died = []
+
+        def kill(status):
+            if status.ticks and not died:
+                died.append(rig.world.set_faults(Faults(dead_encoder="q1")))
+
+        assert run("acrobot", on_status=kill).fault == "stalled"
+
+
+def test_a_served_rig_keeps_its_zero_notices_drift_and_forgets_it_after_a_reboot(launch):
+    def hang_still():
+        rig.world.state[:] = 0
+
+    with emulated("pendulum") as rig:
+        server = launch("rig", "serve", "rig.toml")
+        endpoint = read_until(server.stdout, "Serving at").split()[-1]
+        for drift, reboot, refused in (
+            (0, False, False),
+            (2400, False, False),
+            (100, False, True),
+            (0, False, False),
+            (500, True, False),
+        ):
+            hang_still()
+            rig.override = lambda pins, earlier=rig.override, drift=drift: earlier(
+                pins._replace(encoder0=pins.encoder0 + drift)
+            )
+            if reboot:
+                rig.reboot()
+            if refused:
+                with pytest.raises(InputError, match=r"q1 has drifted by 0\.26 rad"):
+                    run("pendulum", endpoint, duration=0.01)
+            else:
+                assert abs(run("pendulum", endpoint, duration=0.01).signals["q1"]) < 0.3
+
+
+def test_a_counter_that_overflows_keeps_the_angle_continuous():
+    from rigloop.hil.serial.sensing import Track
+    from rigloop.hil.serial.wire import Reading
+    from rigloop.plants.catalogue import load_rig
+
+    rig = load_rig(example("pendulum"))
+    track, values = Track(rig.plant.sensors[0], rig.sensors[0], 500), []
+    for count in (2**31 - 2, 2**31 - 1, -(2**31), 2**31 - 1):
+        track.update(Reading(0, 0, count, *[0] * 10), 0.002 if values else None)
+        values.append(track.value * 2400 / math.tau)
+    assert [value - values[0] for value in values] == pytest.approx([0, 1, 2, 1], abs=1e-3)
+
+
+def test_balance_only_drives_nothing_until_a_hand_lifts_the_pendulum():
+    with emulated("pendulum") as rig:
+        began, early = [], []
+
+        def hand():
+            if began and (share := (rig.now - began[0]) / 3) < 1:
+                rig.world.state[:] = 3.1 * share, 3.1 / 3
+                if 0.1 < share < 0.6:
+                    early.append(abs(rig.output.duty))
+
+        rig.on_beat = hand
+        status = run(
+            "pendulum",
+            balance_only=True,
+            on_status=lambda s: s.ticks and not began and began.append(rig.now),
+        )
+    assert status.success
+    assert max(early) == 0

@@ -1,0 +1,90 @@
+"""Runs a virtual rig, and writes the rig file that reaches it."""
+
+import contextlib
+import math
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomlkit
+
+from ..common.files import PathLike, check_writable, read_text, write_atomically
+from ..common.settings import FORMAT, Changes, changed
+from ..hil.virtual.emulator import Emulator
+from ..hil.virtual.faults import Faults
+from ..plants.catalogue import PRESETS, is_rig_file, load_plant, rig_from_text
+from ..plants.plant import UNLIMITED, Plant
+from ..plants.rig import Motor, stopping_distance
+
+
+def emulate_rig(
+    plant: PathLike,
+    output: PathLike,
+    *,
+    faults: Changes | None = None,
+    force: bool = False,
+    on_ready: Callable[[str], None] = print,
+) -> None:
+    """Run a virtual rig until Ctrl-C, and write to `output` the rig file that reaches it.
+
+    `plant` is a rig file, or a plant to which plausible parts are fitted. `faults` are those of
+    docs/rigs.md. `on_ready` is given the port once the file is written.
+    """
+    path = Path(output)
+    check_writable(path, force)
+    document = (
+        tomlkit.parse(read_text(plant, megabytes=1))
+        if is_rig_file(plant)
+        else _fitted(load_plant(plant))
+    )
+    wrong = changed(
+        Faults(), {key.replace("-", "_"): value for key, value in (faults or {}).items()}
+    )
+    emulator = Emulator(rig_from_text(tomlkit.dumps(document), plant), wrong)
+    with contextlib.closing(emulator), contextlib.suppress(KeyboardInterrupt):
+        for key in [key for key in document if key.lower() == "board"]:
+            del document[key]
+        document["board"] = {"port": emulator.port.name}
+        write_atomically(path, tomlkit.dumps(document).encode())
+        on_ready(emulator.port.name)
+        while True:
+            emulator.step()
+
+
+def _fitted(plant: Plant) -> tomlkit.TOMLDocument:
+    """A rig file for `plant`, with a motor three times as strong as its limit and fine sensors."""
+    plant = plant.adjusted(plant.rig_settings())
+    model = str(plant.__struct_config__.tag)
+    usual = msgspec.structs.asdict(PRESETS[model][1])
+    document = tomlkit.document()
+    document.add(tomlkit.comment("A virtual rig, written by `rigloop rig emulate`."))
+    document.update(format=FORMAT, plant=model)
+    for key, value in msgspec.structs.asdict(plant).items():
+        given = key not in plant.automatic and (value != usual[key] or key in usual["automatic"])
+        if given and key not in ("automatic", "profile"):
+            document[key] = "null" if value is None else value
+
+    stall, mass = (
+        3 * max(plant.command.high, -plant.command.low),
+        1 / plant.response()[plant.motor_sensor],
+    )
+    fastest = plant.states[plant.motor_speed].high
+    free_speed = 1.5 * fastest if fastest < UNLIMITED else 4 * stall / mass
+    document["motor"] = {"stall": stall, "free_speed": free_speed, "dead_band": 0.02}
+    sensors: dict[str, Any] = {}
+    for i, signal in enumerate(plant.sensors):
+        if signal.low > 0 and signal.unit == "m":
+            sensors[signal.name] = {"channel": f"analog{i}", "span": 1024 * signal.step}
+            continue
+        turn = math.tau if signal.unit == "rad" else 1000 * (signal.step or 1e-4)
+        sensors[signal.name] = {
+            "channel": f"encoder{i}",
+            "counts": round(turn / (signal.step or turn / 8192)),
+        }
+        sensors[signal.name] |= {"travel": turn} if signal.unit == "m" else {}
+    document["sensors"] = sensors
+    if plant.rail is not None:
+        room = stopping_distance(plant, Motor(stall=stall, free_speed=free_speed))
+        document["rail"] = {"end": round(plant.sensors[plant.rail].high + 1.1 * room, 3)}
+    return document

@@ -1,0 +1,123 @@
+"""Setting a rig up: finding it, checking it, calibrating it and serving it."""
+
+import contextlib
+import statistics
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+import tomlkit
+
+from ..common.errors import InputError
+from ..common.files import PathLike, check_writable, read_text, write_atomically
+from ..common.settings import Changes, Positive, checked
+from ..hil.serial import wire
+from ..hil.serial.bridge import Bridge
+from ..hil.serial.device import usb_ports
+from ..hil.serial.hardware import Hardware
+from ..hil.serial.preflight import Preflight
+from ..plants.catalogue import load_rig
+
+
+class RigCheck(msgspec.Struct, frozen=True):
+    port: str
+    protocol: int
+    encoders: int
+    analogs: int
+    round_trip_ms: dict[str, float]  # p50 and max, from a sample to its answer's arrival
+    delay_s: float  # that a run would have: the file's, or more if the link needs it
+    rate_hz: float
+    reachable_rate_hz: float
+    top_speeds: dict[str, float]  # that the board can count, when every encoder turns at once
+    open_switches: list[str]
+    damaged_frames: int
+    signals: dict[str, float]  # from where each encoder was when the board started
+
+
+def list_rigs() -> list[dict[str, str]]:
+    """Each USB serial port's `port`, `usb`, `serial_number` and `description`. None is opened."""
+    return usb_ports()
+
+
+def check_rig(
+    rig: PathLike,
+    *,
+    duration: float = 0.5,
+    settings: Changes | None = None,
+    on_signals: Callable[[dict[str, float]], None] = lambda _: None,
+) -> RigCheck:
+    """Measure a rig's link, then watch its sensors for `duration` seconds or until Ctrl-C. Nothing moves."""
+    duration = checked("duration", duration, Positive)
+    hardware = Hardware(load_rig(rig, settings))
+    plant, info, tracks = hardware.rig.plant, hardware.device.info, hardware.tracks
+    with contextlib.closing(hardware.device), contextlib.suppress(KeyboardInterrupt):
+        hardware.start()
+        for tick in range(plant.ticks(duration)):
+            hardware.sample()
+            hardware.answer(0)
+            if tick % plant.ticks(0.1) == 0:
+                on_signals({track.signal.name: track.value for track in tracks})
+    encoders = [track for track in tracks if track.sensor.is_encoder]
+    switches = {"limit": wire.LIMIT_OPEN, "emergency stop": wire.ESTOP_OPEN}
+    trips = [1000 * trip for trip in hardware.round_trips]
+    return RigCheck(
+        port=hardware.device.name,
+        protocol=info.version,
+        encoders=info.encoders,
+        analogs=info.analogs,
+        round_trip_ms={"p50": statistics.median(trips), "max": max(trips)},
+        delay_s=plant.delay,
+        rate_hz=plant.rate,
+        reachable_rate_hz=hardware.reachable_rate,
+        top_speeds={
+            track.signal.name: info.max_edges / len(encoders) * track.sensor.step
+            for track in encoders
+        },
+        open_switches=[name for name, bit in switches.items() if hardware.reading.switches & bit],
+        damaged_frames=hardware.device.damaged + hardware.reading.damaged,
+        signals={track.signal.name: track.value for track in tracks},
+    )
+
+
+def calibrate_rig(
+    rig: PathLike, *, arm: bool = False, on_event: Callable[[str], None] = lambda _: None
+) -> list[str]:
+    """Find the signs with a small pulse, which needs `arm`, and save them in the rig's own file.
+
+    Returns the settings that were flipped.
+    """
+    described, path = load_rig(rig), Path(rig).resolve()
+    check_writable(path, force=True)
+    if not arm:
+        raise InputError("calibrating moves the rig; clear its reach, then confirm or add --arm")
+    hardware = Hardware(described)
+    with contextlib.closing(hardware.device):
+        hardware.start()
+        wrong = Preflight(hardware, on_event).wrong_signs()
+    flipped = [("motor",) if name == "motor" else ("sensors", name) for name in wrong]
+    document = tomlkit.parse(read_text(path, megabytes=1))
+    for keys in flipped:
+        table: Any = document
+        for key in keys:
+            table = table[_spelt(key, table)]
+        table[_spelt("sign", table)] = -int(table.get(_spelt("sign", table), 1))
+    if flipped:
+        write_atomically(path, tomlkit.dumps(document).encode())
+    return [".".join((*keys, "sign")) for keys in flipped]
+
+
+def _spelt(key: str, table: Any) -> str:
+    """`key` in the letter case that the file has it in."""
+    return next((theirs for theirs in table if theirs.lower() == key), key)
+
+
+def serve_rig(
+    rig: PathLike,
+    *,
+    settings: Changes | None = None,
+    on_ready: Callable[[str], None] = print,
+    on_event: Callable[[str], None] = print,
+) -> None:
+    """Serve a rig from this process until Ctrl-C. `on_ready` is given its endpoint."""
+    Bridge(load_rig(rig, settings), on_event).serve_until_interrupted(on_ready)
