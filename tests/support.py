@@ -54,9 +54,9 @@ def _runs(process):
         return False
 
 
-def serve(launch, *arguments):
-    """Start `rigloop plant`, and return its process and its endpoint."""
-    process = launch("plant", *arguments, "--json")
+def serve(launch, *arguments, command=("plant",)):
+    """Start a plant's server, and return its process and its endpoint."""
+    process = launch(*command, *arguments, "--json")
     return process, json.loads(process.stdout.readline())["endpoint"]
 
 

@@ -3,6 +3,7 @@
 import contextlib
 import errno
 import os
+import socket
 import time
 from collections import deque
 from collections.abc import Iterator
@@ -18,7 +19,7 @@ from ..faults import ADVICE, Fault
 from . import wire
 
 HANDSHAKE_SECONDS = 3.5  # Opening the port reboots an Arduino, which can take 3 s.
-SILENCE_SECONDS = 0.3
+SILENCE_SECONDS = 1.6  # The board has long cut its output by then, and a reboot has shown itself.
 _OPEN_ERRORS: tuple[type[Exception], ...] = (*PORT_ERRORS, ValueError)
 
 
@@ -36,7 +37,7 @@ def usb_ports() -> list[dict[str, str]]:
             "serial_number": port.serial_number or "",
             "description": port.description,
         }
-        for port in sorted(list_ports.comports())
+        for port in sorted(list_ports.comports(), key=lambda port: port.device)
         if port.vid is not None
     ]
 
@@ -84,6 +85,9 @@ def _opened(name: str, baud: int) -> Any:
         ) from None
     with contextlib.suppress(AttributeError, NotImplementedError, ValueError):
         port.set_low_latency_mode(True)  # Shortens an FTDI adapter's 16 ms timer, on Linux.
+    if name.startswith("socket://"):
+        with socket.fromfd(port.fileno(), socket.AF_INET, socket.SOCK_STREAM) as connection:
+            connection.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, 1)
     return port
 
 

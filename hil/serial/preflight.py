@@ -35,17 +35,11 @@ class Preflight:
     def run(self) -> None:
         """Leave the rig zeroed, homed and armed, or raise with the remedy."""
         hardware = self._hardware
-        self._wait_for_rest()
-        rests, was_zeroed, hardware.zeroed = (
-            [track.value for track in self._links],
-            hardware.zeroed,
-            False,
-        )
-        if reversed_ := self._nudge():
-            raise InputError(
-                f"{self._named(reversed_)} is reversed; run `rigloop rig calibrate {hardware.rig.name}`"
-            )
-        self._watch_return(rests)
+        rests, reversed_ = self._try_signs()
+        was_zeroed, hardware.zeroed = hardware.zeroed, False
+        if reversed_:
+            remedy = f"run `rigloop rig calibrate {hardware.rig.name}`"
+            raise InputError(f"{self._named(reversed_)} is reversed; {remedy}")
         for track, rest in zip(self._links, rests, strict=True):
             drift = math.remainder(rest - track.zero, math.tau)
             if was_zeroed and abs(drift) > MAX_DRIFT:
@@ -61,9 +55,15 @@ class Preflight:
 
     def wrong_signs(self) -> list[str]:
         """The fewest settings to flip, as `motor` or a sensor's name."""
-        self._wait_for_rest()
-        wrong = self._nudge()
+        _, wrong = self._try_signs()
         return ["motor"] if len(wrong) == len(self._checked) else wrong
+
+    def _try_signs(self) -> tuple[list[float], list[str]]:
+        """Where the links rest, and what moves the wrong way. Upright, the signs would mislead."""
+        self._wait_for_rest()
+        rests, wrong = [track.value for track in self._links], self._nudge()
+        self._watch_return(rests)
+        return rests, wrong
 
     def _named(self, wrong: list[str]) -> str:
         if len(wrong) < len(self._checked):

@@ -54,11 +54,13 @@ class Drive:
 
     def duty(self, force: float, at_rest: bool = False) -> int:
         """`at_rest` leaves the measured speed out, for when its sign is not yet trusted."""
+        if force == 0:
+            return 0  # No force means no voltage, even if the motor then drags a little.
         motor, speed = self._motor, 0.0 if at_rest else self._track.rate
         share = (force * self._boost + motor.back_emf * speed) / motor.per_duty
         if share < 0 and not self._reverses and speed < STOPPING_SECONDS * -force:
             return 0  # A car that brakes must not set off backwards.
-        share += math.copysign(motor.dead_band, share) if share else 0.0
+        share += math.copysign(motor.dead_band, share)
         return round(motor.sign * wire.FULL_DUTY * clip(share, -motor.max_duty, motor.max_duty))
 
     def force(self, duty: int) -> float:

@@ -7,8 +7,11 @@ import pytest
 import rigloop
 from benches import emulated, example, trained
 from rigloop import InputError
+from rigloop.hil.serial.sensing import Track
+from rigloop.hil.serial.wire import Reading
 from rigloop.hil.virtual.faults import Faults
-from support import command, read_until, result_of
+from rigloop.plants.catalogue import load_rig
+from support import command, result_of, serve
 
 
 def run(name, plant="rig.toml", **options):
@@ -168,37 +171,31 @@ def test_an_encoder_that_dies_in_mid_swing_stops_the_motor():
 
 
 def test_a_served_rig_keeps_its_zero_notices_drift_and_forgets_it_after_a_reboot(launch):
-    def hang_still():
-        rig.world.state[:] = 0
+    def angle_after(slip, reboot=False):
+        """The pendulum is brought to hang, and its encoder slips by some counts."""
+        goal = rig.slip + slip
+        rig.on_beat = lambda: (
+            rig.world.state.__imul__(0.99),
+            vars(rig).update(slip=min(rig.slip + 1, goal)),
+        )
+        rig.wait(1.5)
+        rig.on_beat = lambda: None
+        if reboot:
+            rig.reboot()
+        return run("pendulum", endpoint, duration=0.01).signals["q1"]
 
     with emulated("pendulum") as rig:
-        server = launch("rig", "serve", "rig.toml")
-        endpoint = read_until(server.stdout, "Serving at").split()[-1]
-        for drift, reboot, refused in (
-            (0, False, False),
-            (2400, False, False),
-            (100, False, True),
-            (0, False, False),
-            (500, True, False),
-        ):
-            hang_still()
-            rig.override = lambda pins, earlier=rig.override, drift=drift: earlier(
-                pins._replace(encoder0=pins.encoder0 + drift)
-            )
-            if reboot:
-                rig.reboot()
-            if refused:
-                with pytest.raises(InputError, match=r"q1 has drifted by 0\.26 rad"):
-                    run("pendulum", endpoint, duration=0.01)
-            else:
-                assert abs(run("pendulum", endpoint, duration=0.01).signals["q1"]) < 0.3
+        rig.slip, rig.override = 0, lambda pins: pins._replace(encoder0=pins.encoder0 + rig.slip)
+        endpoint = serve(launch, "rig.toml", command=["rig", "serve"])[1]
+        assert abs(angle_after(0)) < 0.3
+        assert abs(angle_after(2400)) < 0.3  # A whole turn is no drift.
+        with pytest.raises(InputError, match=r"q1 has drifted by 0\.26 rad"):
+            angle_after(100)
+        assert abs(angle_after(0)) < 0.3
+        assert abs(angle_after(500, reboot=True)) < 0.3
 
 
 def test_a_counter_that_overflows_keeps_the_angle_continuous():
-    from rigloop.hil.serial.sensing import Track
-    from rigloop.hil.serial.wire import Reading
-    from rigloop.plants.catalogue import load_rig
-
     rig = load_rig(example("pendulum"))
     track, values = Track(rig.plant.sensors[0], rig.sensors[0], 500), []
     for count in (2**31 - 2, 2**31 - 1, -(2**31), 2**31 - 1):

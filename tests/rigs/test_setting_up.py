@@ -15,7 +15,7 @@ import serial
 from benches import emulated, example
 from cobs import cobs
 from rigloop import InputError
-from rigloop.hil.serial.device import find_port
+from rigloop.hil.serial.device import Device, find_port
 from rigloop.hil.virtual.ports import PtyPort
 from rigloop.plants.catalogue import load_rig
 from rigloop.plants.rig import Board
@@ -25,7 +25,7 @@ from support import command, result_of
 @pytest.mark.parametrize(
     ("old", "new", "message"),
     [
-        ("counts = 2400", "counts = 0", "rig.toml: sensors.q1.counts must be positive, got 0"),
+        ("counts = 2400", "counts = 0", "rig.toml: sensors.q1.counts must be at least 1, got 0"),
         ("counts = 2400", "", "sensors.q1.counts is missing"),
         ("travel = 0.12", "", "sensors.x.travel is missing"),
         ("[sensors.q1]", "[sensors.pole]", "sensors.q1.channel is missing"),
@@ -91,8 +91,6 @@ def test_a_missing_or_busy_port_and_a_wrong_baud_rate_each_give_one_line():
 
 
 def test_a_forbidden_port_names_the_group_to_join():
-    from rigloop.hil.serial.device import Device
-
     port, user = PtyPort(), os.geteuid()
     os.chmod(port.name, 0)
     os.seteuid(user or 65534)
