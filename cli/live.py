@@ -6,7 +6,7 @@ import os
 import sys
 import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 
 from rich.console import Console
 from rich.live import Live
@@ -98,21 +98,21 @@ def signals_line() -> Iterator[Callable[[dict[str, float]], None]]:
     """Sensor values, redrawn on a terminal."""
     live = Live("opening the port", console=console, transient=True, refresh_per_second=10)
     with live if console.is_terminal else contextlib.nullcontext():
-        yield lambda signals: live.update(
-            Text("  ".join(f"{name} {value:+8.3f}" for name, value in signals.items()))
-        )
+        yield lambda signals: live.update(Text(_signals(signals)))
+
+
+def _signals(signals: Mapping[str, float | None]) -> str:
+    return "  ".join(
+        f"{name} {value:+6.2f}" for name, value in signals.items() if value is not None
+    )
 
 
 def _line(status: Status) -> str:
     if status.preparing:
         return status.preparing
-    signals = "  ".join(
-        f"{name} {value:+6.2f}" for name, value in status.signals.items() if value is not None
-    )
     where = "in goal" if status.seconds_in_goal else "       "
-    return (
-        f"{status.seconds:6.1f} s  {status.state}  {signals}  {where}  missed {status.missed_ticks}"
-    )
+    head = f"{status.seconds:6.1f} s  {status.state}  {_signals(status.signals)}"
+    return f"{head}  {where}  missed {status.missed_ticks}"
 
 
 def verdict(status: Status, json: bool) -> int:
@@ -126,6 +126,9 @@ def verdict(status: Status, json: bool) -> int:
         return 1 if status.fault else 0
     if status.fault:
         print(f"Stopped by a fault after {status.seconds:.1f} s. The output is cut.")
+        print(f"Last seen: {_signals(status.signals)}")
+    elif not status.ticks:
+        print("Stopped before the first tick.")
     elif status.success:
         held = status.seconds_in_goal
         staying = f", and held it for {held:.1f} s" if held >= 0.1 else ""

@@ -104,7 +104,7 @@ def train(
             force=force,
             on_progress=lambda checkpoint: show(checkpoint.stage, checkpoint.done),
         )
-    reports.training(result, json)
+    reports.training(result, plant, json)
     raise typer.Exit(INTERRUPTED if result.success_rate is None else 0)
 
 

@@ -55,7 +55,7 @@ def reproduction(result: "Reproduction", json: bool) -> None:
     print(f"\nThe table and the figures are in {result.folder}")
 
 
-def training(result: "Training", json: bool) -> None:
+def training(result: "Training", plant: str | None, json: bool) -> None:
     if json:
         return as_json({key: value for key, value in vars(result).items() if key != "controller"})
     print(f"Searched {result.steps:,} steps in {result.search_cpu_s:.1f} CPU seconds.")
@@ -67,7 +67,7 @@ def training(result: "Training", json: bool) -> None:
     print(f"It succeeds on {result.success_rate:.1%} of plants that it was not trained on.")
     if result.success_rate < 0.9:
         print("To do better, try another --seed, a longer --set duration=S, or a stronger motor.")
-    print(f"Saved. Run it with: rigloop run {result.path}")
+    print(f"Saved. Run it with: rigloop run {result.path}" + (f" --plant {plant}" if plant else ""))
 
 
 def evaluations(results: "list[Evaluation]", json: bool) -> None:

@@ -71,8 +71,14 @@ class ControllerFile:
                 f"{plant.rate:g} Hz; run it at {self.rate:g} Hz or faster, or train it for that rate"
             )
 
-    def check_delay(self, plant: Plant) -> None:
-        """Refuse a rig whose measured delay is more than training prepared for."""
+    def check_may_drive(self, plant: Plant) -> None:
+        """Refuse a rig of another size, or with more delay than training prepared for."""
+        ours, theirs = self.plant.command, plant.command
+        if not 0.5 <= ours.high / theirs.high <= 2:
+            raise InputError(
+                f"not armed: {self.name} was trained for up to {ours.high:.3g} {ours.unit}, and this "
+                f"rig has {theirs.high:.3g}; train with --plant and the rig's file"
+            )
         if plant.delay > self.plant.longest_delay + 1e-9:
             raise InputError(
                 f"not armed: the rig's delay is {plant.delay * 1000:.0f} ms, and {self.name} was "

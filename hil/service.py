@@ -57,7 +57,7 @@ class Service:
         if self._link.physical and options.lockstep:
             raise InputError("a rig keeps its own time, so it cannot run in lockstep")
         if self._link.physical and options.arm:
-            file.check_delay(plant)
+            file.check_may_drive(plant)
         if not (options.lockstep or options.fall_back):
             self._link.check_reachable(plant.rate)
         self._controller, self._guard = (

@@ -26,6 +26,7 @@ class Follower(NamedTuple):
     """
 
     lag: Real  # s
+    reverse_speed: Real
     top_speed: Real
     standstill_gap: Real  # m
     headway: Real  # s
@@ -37,7 +38,7 @@ class Follower(NamedTuple):
         command, lead_acceleration, cut = forces
         remains = exp(-seconds / max(self.lag, 1e-9))
         gained = command * seconds + (acceleration - command) * self.lag * (1 - remains)
-        next_speed = clip(speed + gained, 0.0, self.top_speed)
+        next_speed = clip(speed + gained, -self.reverse_speed, self.top_speed)
         next_lead = max(lead_speed + lead_acceleration * seconds, 0.0)
         opening = (lead_speed + next_lead - speed - next_speed) / 2 - cut
         return (
@@ -65,6 +66,7 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
     brake_limit: Positive = 5.0  # m/s²
     throttle_limit: Positive = 3.5
     top_speed: Positive = 60.0  # m/s
+    reverse_speed: NonNegative = 0.0  # A real car's brakes never drive it backwards.
     standstill_gap: NonNegative = 5.0  # m; the wanted gap is this, plus headway times speed
     headway: NonNegative = 1.5  # s
     band: Positive = 2.5  # m, either side of the wanted gap
@@ -116,7 +118,13 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
 
     def body(self) -> Follower:
         return Follower(
-            self.lag, self.top_speed, self.standstill_gap, self.headway, self.band, self.scale
+            self.lag,
+            self.reverse_speed,
+            self.top_speed,
+            self.standstill_gap,
+            self.headway,
+            self.band,
+            self.scale,
         )
 
     def goal(self) -> InBand:
@@ -171,8 +179,17 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
     def sensor_settings(self, steps: list[float]) -> dict[str, Any]:
         return {"gap_noise": max(self.gap_noise, steps[0] / 12**0.5)}
 
+    def bare_settings(self) -> dict[str, Any]:
+        return {"reverse_speed": self.top_speed}
+
     def rig_settings(self) -> dict[str, Any]:
-        return {"rate": 100, "lead": "stop-and-go", "start_gap": 2 * self.standstill_gap}
+        return {
+            "rate": 100,
+            "delay": min(self.delay, 0.05),
+            "lead": "stop-and-go",
+            "start_gap": 2 * self.standstill_gap,
+            "gap_limit": self.gap_limit or 100 * self.scale,
+        }
 
     def derived(self) -> dict[str, float]:
         sizes = {

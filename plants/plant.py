@@ -104,7 +104,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
         """Which state is the speed of what the motor drives."""
         return len(self.driven) + self.driven.index(1.0)
 
-    # The next six say how to build it as a rig.
+    # The rest of these say how to build it as a rig.
 
     @property
     def sensors(self) -> tuple[Signal, ...]:
@@ -125,6 +125,10 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
 
     def sensor_settings(self, steps: list[float]) -> dict[str, Any]:
         """The settings that make training see sensors with these steps."""
+        return {}
+
+    def bare_settings(self) -> dict[str, Any]:
+        """What differs when a bare motor drives it."""
         return {}
 
     def rig_settings(self) -> dict[str, Any]:

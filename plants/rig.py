@@ -14,6 +14,7 @@ from .plant import Plant, Signal
 TABLES = ("board", "motor", "sensors", "rail")
 ANALOG_STEPS = 1024
 HOLD_SECONDS = 0.03  # how long any plant keeps the last command when no new one comes
+MAX_DELAY = 0.06  # s
 BEAT_RATE = 2000  # Hz; the firmware samples on every so many beats
 
 Sign = Literal[1, -1]
@@ -112,7 +113,10 @@ def build_rig(name: str, preset: Plant, changes: Changes) -> Rig:
             raise InputError(f"{prefix}{error}".replace(".unknown", ": unknown")) from None
 
     plant = preset.adjusted({key: flat.pop(key) for key in list(flat) if not is_rig([key])})
-    board, motor = table("board.", Board()), table("motor.", Motor(), "stall", "free_speed")
+    board, motor = (
+        table("board.", Board()),
+        table("motor.", Motor(), "driver", "stall", "free_speed"),
+    )
     rail = table("rail.", Rail(), *["end"] * (plant.rail is not None))
     sensors = []
     for signal in plant.sensors:
@@ -164,8 +168,26 @@ def _check(rig: Rig) -> None:
         and abs(BEAT_RATE / plant.rate - round(BEAT_RATE / plant.rate)) < 1e-3
     ):
         raise InputError(
-            f"rate {plant.rate:g} is unreachable: a board samples at 1000, 500, 400, 250, 200, 100 or 50 Hz"
+            f"rate {plant.rate:g} is unreachable: a board samples at 50 to 1000 Hz, by a divisor of 2000"
         )
+    if plant.delay > MAX_DELAY or plant.delay * plant.rate > 31:
+        raise InputError(
+            f"delay must be at most {MAX_DELAY:g} s and 31 ticks on a rig, got {plant.delay:g}"
+        )
+    for signal, sensor in zip(plant.sensors, rig.sensors, strict=True):
+        if signal.unit == "rad" and sensor.travel:
+            raise InputError(f"sensors.{signal.name} measures an angle, so it takes no travel")
+        reach = abs(sensor.offset + sensor.sign * (sensor.span or 0) * (1 - 1 / ANALOG_STEPS))
+        if (
+            signal.unit == "m"
+            and not sensor.is_encoder
+            and signal.high >= max(reach, sensor.offset)
+        ):
+            raise InputError(
+                f"set {signal.name}_limit below {reach:.3g} m, or its sensor could never show it"
+            )
+    if plant.safe_output and motor.idle != "brake":
+        raise InputError('this plant must brake when it is stopped: set motor.idle = "brake"')
     if plant.stall_force < plant.command.high:
         raise InputError(
             f"the command's limit is {plant.command.high:g} {plant.command.unit}, but at this supply "

@@ -13,7 +13,7 @@ CHECKS = [
     ["ruff", "format", "--check", ROOT],
     ["mypy", "--config-file", SETTINGS, "-p", "rigloop"],
     ["lint-imports", SETTINGS],
-    ["pytest", "-q", ROOT / "tests", *sys.argv[1:]],
+    ["pytest", "-q", "--confcutdir", ROOT / "tests", ROOT / "tests", *sys.argv[1:]],
 ]
 
 if __name__ == "__main__":

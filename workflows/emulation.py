@@ -55,6 +55,7 @@ def emulate_rig(
 def _fitted(plant: Plant) -> tomlkit.TOMLDocument:
     """A rig file for `plant`, with a motor three times as strong as its limit and fine sensors."""
     plant = plant.adjusted(plant.rig_settings())
+    signals = plant.sensors
     model = str(plant.__struct_config__.tag)
     usual = msgspec.structs.asdict(PRESETS[model][1])
     document = tomlkit.document()
@@ -71,9 +72,14 @@ def _fitted(plant: Plant) -> tomlkit.TOMLDocument:
     )
     fastest = plant.states[plant.motor_speed].high
     free_speed = 1.5 * fastest if fastest < UNLIMITED else 4 * stall / mass
-    document["motor"] = {"stall": stall, "free_speed": free_speed, "dead_band": 0.02}
+    document["motor"] = {
+        "driver": "pwm-dir",
+        "stall": stall,
+        "free_speed": free_speed,
+        "dead_band": 0.02,
+    }
     sensors: dict[str, Any] = {}
-    for i, signal in enumerate(plant.sensors):
+    for i, signal in enumerate(signals):
         if signal.low > 0 and signal.unit == "m":
             sensors[signal.name] = {"channel": f"analog{i}", "span": 1024 * signal.step}
             continue

@@ -8,6 +8,7 @@
 #define QUEUE 32          /* commands on their way; the delay must be shorter */
 #define HOLD_BEATS 60     /* 30 ms without a fresh command cuts the output */
 #define ESCAPE_BEATS 2000 /* 1 s to back off an open limit switch */
+#define BOUNCE_BEATS 100  /* and 50 ms for it to bounce as it closes */
 #define MAX_SAMPLE_BEATS 40
 #define PACKED struct __attribute__((packed))
 
@@ -126,7 +127,8 @@ static void take_sample(uint32_t now_us) {
 void rig_beat(uint32_t now_us, uint8_t switches, bool storm) {
   sample.switches = switches;
   sample.storms += storm;
-  if (escape_beats) escape_beats = switches & RIG_LIMIT_OPEN ? escape_beats - 1 : 0;
+  if (escape_beats) escape_beats--;
+  if (escape_beats > BOUNCE_BEATS && !(switches & RIG_LIMIT_OPEN)) escape_beats = BOUNCE_BEATS;
   if (sample.state == ARMED) {
     if (switches & RIG_ESTOP_OPEN) cut(EMERGENCY_STOP);
     else if (switches & RIG_LIMIT_OPEN && !escape_beats) cut(LIMIT_SWITCH);

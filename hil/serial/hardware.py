@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from ...common.errors import InputError
-from ...plants.rig import BEAT_RATE, HOLD_SECONDS, Rig
+from ...plants.rig import BEAT_RATE, MAX_DELAY, Rig
 from ..faults import Fault
 from . import wire
 from .device import Device, RigFault
@@ -17,6 +17,7 @@ from .watch import Watch
 from .wire import BoardState
 
 PROBE_SECONDS = 0.5
+SLOW_LINK = "set the USB adapter's latency timer to 1 ms, or use a board with native USB"
 CUTS: dict[int, Fault] = {
     BoardState.TIMED_OUT: Fault.COMMAND_TIMEOUT,
     BoardState.LIMIT_SWITCH: Fault.LIMIT_SWITCH,
@@ -46,14 +47,14 @@ class Hardware:
             self._check_board()
             self.round_trips = self._probe()
             needed = math.floor(np.percentile(self.round_trips, 98) * rate) + 1
-            if needed > wire.MAX_DELAY or needed / rate > 2 * HOLD_SECONDS:
+            if needed > wire.MAX_DELAY or needed / rate > MAX_DELAY:
                 raise InputError(
                     f"{rate:g} Hz is unreachable with {needed / rate * 1000:.0f} ms of delay; {SLOW_LINK}"
                 )
         except BaseException:
             self.device.close()
             raise
-        self.delay_ticks = min(max(needed, round(rig.plant.delay * rate)), wire.MAX_DELAY)
+        self.delay_ticks = max(needed, round(rig.plant.delay * rate))
         self.rig = msgspec.structs.replace(
             rig, plant=rig.plant.adjusted({"delay": self.delay_ticks / rate})
         )
@@ -153,6 +154,3 @@ class Hardware:
         return self.rig.plant.assembled(
             [track.position for track in tracks], [track.rate for track in tracks]
         )
-
-
-SLOW_LINK = "set the USB adapter's latency timer to 1 ms, or use a board with native USB"

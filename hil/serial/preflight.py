@@ -17,6 +17,7 @@ from .hardware import Hardware
 PATIENCE_SECONDS = 120.0  # for the rig to come to rest, or to be homed
 NUDGE = {"rad": 0.08, "m": 0.01}
 FALLEN, RETURNED, MAX_DRIFT = 0.8, 0.05, 0.05  # rad
+KICK_SECONDS = 0.02
 HOMING_SECONDS = 4.0  # from the middle of the rail to its end
 
 Say = Callable[[str], None]
@@ -55,13 +56,22 @@ class Preflight:
 
     def wrong_signs(self) -> list[str]:
         """The fewest settings to flip, as `motor` or a sensor's name."""
+        self._checked = self._hardware.tracks  # A car faces something that stands still for this.
         _, wrong = self._try_signs()
-        return ["motor"] if len(wrong) == len(self._checked) else wrong
+        names = [track.signal.name for track in self._checked]
+        # A hanging mechanism is the same in a mirror. A car is not, and its gap says which way it went.
+        motor_is_wrong = wrong == names if self._hangs else names[0] in wrong
+        return (
+            ["motor", *(name for name in names if name not in wrong)] if motor_is_wrong else wrong
+        )
 
     def _try_signs(self) -> tuple[list[float], list[str]]:
         """Where the links rest, and what moves the wrong way. Upright, the signs would mislead."""
         self._wait_for_rest()
-        rests, wrong = [track.value for track in self._links], self._nudge()
+        rests = [track.value for track in self._links]
+        self._hardware.arm()
+        self._check_driver()
+        wrong = self._nudge()
         self._watch_return(rests)
         return rests, wrong
 
@@ -92,27 +102,45 @@ class Preflight:
                 return
         raise InputError("the rig never came to rest, so it cannot be zeroed; steady it by hand")
 
+    def _check_driver(self) -> None:
+        """Sent to a driver with two PWM inputs, the least negative duty with a direction is full power."""
+        before = self._motor.value
+        for share in self._seconds(KICK_SECONDS + 0.2 * self._unit):
+            self._hardware.answer(
+                -1 if share * (KICK_SECONDS + 0.2 * self._unit) <= KICK_SECONDS + 1e-9 else 0
+            )
+        if abs(self._motor.value - before) > max(
+            NUDGE[self._motor.signal.unit] / 4, 4 * self._motor.sensor.step
+        ):
+            raise InputError(
+                'the motor jumped at almost no duty; an L298N or a BTS7960 needs driver = "two-pwm"'
+            )
+
     def _nudge(self) -> list[str]:
         """Push harder and harder until the motor's joint moves. Return what moved the wrong way."""
         self._say("nudging it, to check the signs")
         hardware, plant = self._hardware, self._plant
-        hardware.arm()
+        # A board's negative duties are those that depend on the driver's wiring.
+        direction = -hardware.rig.motor.sign
         before = {track: track.value for track in self._checked}
         for share in self._seconds(0.8 * self._unit):
-            moved = any(
-                abs(track.value - before[track]) >= NUDGE[track.signal.unit]
-                for track in self._checked
+            moves = {track: abs(track.value - before[track]) for track in self._checked}
+            moved = any(move >= NUDGE[track.signal.unit] for track, move in moves.items())
+            moved &= self._hangs or all(
+                move > 4 * track.sensor.step for track, move in moves.items()
             )
-            force = 0.0 if moved else min(1.0, 1.6 * share) * plant.command.high
+            force = 0.0 if moved else direction * min(1.0, 1.6 * share) * plant.command.high
             hardware.answer(hardware.drive.duty(force, at_rest=True))
             if moved:
                 break
-        expected = dict(zip(hardware.tracks, plant.response(), strict=True))
+        expected = dict(
+            zip(hardware.tracks, [direction * a for a in plant.response()], strict=True)
+        )
         for track in self._checked:
             if abs(track.value - before[track]) < 2.5 * track.sensor.step:
                 raise InputError(
-                    f"{track.signal.name} did not move when the motor pushed; check the motor's power and "
-                    f"the wiring of {track.sensor.channel}"
+                    f"{track.signal.name} did not move when the motor pushed; check the motor's "
+                    f"power, motor.driver, and the wiring of {track.sensor.channel}"
                 )
         return [
             track.signal.name

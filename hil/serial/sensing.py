@@ -21,8 +21,8 @@ class Track:
         self.zero = self.value = self.rate = self._smoothed = 0.0
         self._count: int | None = None
         self._per_count, self._channel = sensor.sign * sensor.step, str(sensor.channel)
-        ranging = signal.unit == "m" and not sensor.is_encoder
-        self.bandwidth = RANGE_BANDWIDTH if ranging else ENCODER_BANDWIDTH * rate
+        self.ranging = signal.unit == "m" and not sensor.is_encoder
+        self.bandwidth = RANGE_BANDWIDTH if self.ranging else ENCODER_BANDWIDTH * rate
         self._gains = observer_gains(self.bandwidth, rate)
 
     @property
@@ -58,7 +58,7 @@ class Drive:
             return 0  # No force means no voltage, even if the motor then drags a little.
         motor, speed = self._motor, 0.0 if at_rest else self._track.rate
         share = (force * self._boost + motor.back_emf * speed) / motor.per_duty
-        if share < 0 and not self._reverses and speed < STOPPING_SECONDS * -force:
+        if share < 0 and not (self._reverses or at_rest) and speed < STOPPING_SECONDS * -force:
             return 0  # A car that brakes must not set off backwards.
         share += math.copysign(motor.dead_band, share)
         return round(motor.sign * wire.FULL_DUTY * clip(share, -motor.max_duty, motor.max_duty))

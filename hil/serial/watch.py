@@ -1,36 +1,48 @@
-"""The checks that need to know the motor: heat, and an encoder that stays still under force."""
+"""The checks that need to know the motor: heat, and a sensor that stays still when it cannot."""
+
+import math
+import time
 
 from ...plants.rig import Rig
 from ..faults import Fault
 from .sensing import Track
 
 HEAT_SECONDS = 10.0  # the time constant of a small motor's winding
-PUSHING, STILL_SECONDS = (
-    0.4,
-    0.4,
-)  # This share of the limit, for this long, must move every encoder.
+PUSHING, STILL_SECONDS = 0.4, 0.4  # This share of the limit, for this long, must move every joint.
+SPEED_CHANGE = (
+    0.15  # A car that changes its speed by this share of its top one must change its gap.
+)
 
 
 class Watch:
     def __init__(self, rig: Rig, tracks: list[Track]) -> None:
         self._hottest = (rig.motor.sustained * (rig.motor.stall or 0)) ** 2
         self._pushing = PUSHING * rig.plant.command.high
-        self._tracks = [track for track in tracks if track.sensor.is_encoder]
-        self._heat = 0.0
+        self._speed_change = SPEED_CHANGE * (rig.motor.free_speed or 0)
+        self._tracks, self._motor = tracks, tracks[rig.plant.motor_sensor]
+        self._heat, self._last_driven = 0.0, time.monotonic()
         self.restart()
 
     def restart(self) -> None:
-        self._marks = [(track.value, 0.0) for track in self._tracks]
+        self._heat *= math.exp((self._last_driven - time.monotonic()) / HEAT_SECONDS)
+        self._marks = {track: self._mark(track) for track in self._tracks}
+
+    def _mark(self, track: Track) -> tuple[float, float, float]:
+        """Where a sensor last moved to, the motor's speed then, and the seconds of pushing since."""
+        return track.value, self._motor.rate, 0.0
 
     def fault(self, force: float, seconds: float) -> Fault | None:
         self._heat += (force * force - self._heat) * min(seconds / HEAT_SECONDS, 1.0)
-        pushed = seconds * (abs(force) > self._pushing)
-        self._marks = [
-            (value, still + pushed)
-            if abs(track.value - value) < 1.5 * track.sensor.step
-            else (track.value, 0.0)
-            for track, (value, still) in zip(self._tracks, self._marks, strict=True)
-        ]
-        if any(still > STILL_SECONDS for _, still in self._marks):
-            return Fault.STALLED
+        self._last_driven = time.monotonic()
+        for track, (value, speed, pushed) in self._marks.items():
+            if abs(track.value - value) > 1.5 * track.sensor.step:
+                self._marks[track] = self._mark(track)
+                continue
+            self._marks[track] = value, speed, pushed + seconds * (abs(force) > self._pushing)
+            if (
+                abs(self._motor.rate - speed) > self._speed_change
+                if track.ranging
+                else pushed > STILL_SECONDS
+            ):
+                return Fault.STALLED
         return Fault.OVERHEATED if self._heat > self._hottest else None

@@ -5,7 +5,8 @@ from typing import NamedTuple, Protocol
 from ..serial import wire
 from ..serial.wire import BoardState
 
-HOLD_BEATS, ESCAPE_BEATS, MAX_SAMPLE_BEATS, MAX_EDGES = 60, 2000, 40, 60_000
+HOLD_BEATS, ESCAPE_BEATS, BOUNCE_BEATS = 60, 2000, 100
+MAX_SAMPLE_BEATS, MAX_EDGES = 40, 60_000
 
 
 class Pins(NamedTuple):
@@ -103,7 +104,8 @@ class VirtualBoard:
         switches = self._pins.switches
         self._storms += storm
         self._silent += 1
-        self._escape = max(self._escape - 1, 0) if switches & wire.LIMIT_OPEN else 0
+        longest = ESCAPE_BEATS if switches & wire.LIMIT_OPEN else BOUNCE_BEATS
+        self._escape = min(max(self._escape - 1, 0), longest)
         reasons = {
             BoardState.EMERGENCY_STOP: switches & wire.ESTOP_OPEN,
             BoardState.LIMIT_SWITCH: switches & wire.LIMIT_OPEN and not self._escape,

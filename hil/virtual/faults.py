@@ -5,6 +5,7 @@ from ...common.settings import Fraction, NonNegative, Settings
 
 class Faults(Settings, frozen=True, kw_only=True):
     reversed_motor: bool = False
+    wrong_driver: bool = False  # It is of the other kind than motor.driver says.
     reversed_encoder: str = ""  # a sensor's name, or "true" for the motor's own
     dead_encoder: str = ""  # the same
     stuck_upright: bool = False  # Friction holds it there until the motor moves.

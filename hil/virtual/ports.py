@@ -15,7 +15,9 @@ class PtyPort:
 
         self._master, slave = os.openpty()
         tty.setraw(slave)
-        self.name = os.ttyname(slave)
+        # The pty's own name passes to the next terminal that opens, so a rig file must not hold it.
+        self.name = str(system.private_folder() / f"virtual-rig-{os.urandom(4).hex()}")
+        os.symlink(os.ttyname(slave), self.name)
         os.close(slave)
         os.set_blocking(self._master, False)
 
@@ -43,6 +45,7 @@ class PtyPort:
             os.write(self._master, data)
 
     def close(self) -> None:
+        os.unlink(self.name)
         os.close(self._master)
 
 

@@ -10,13 +10,16 @@ from ..serial import wire
 from .board import Output, Pins
 from .faults import Faults
 
+WAIT_TICKS = 2 * BEAT_RATE
 BUMPER = 1.03  # The rail's hard end lies this much further out than its switch.
 
 
 class World:
     def __init__(self, rig: Rig, faults: Faults) -> None:
         self._rig, plant = rig, rig.plant
-        self.simulation = Simulation(plant.adjusted({"rate": BEAT_RATE, "delay": 0}), bare=True)
+        self.simulation = Simulation(
+            plant.adjusted({"rate": BEAT_RATE, "delay": 0} | plant.bare_settings()), bare=True
+        )
         self.state = self.simulation.state
         if isinstance(plant, Mechanism):
             self.state[:] = np.multiply(plant.upright, faults.stuck_upright)
@@ -30,6 +33,7 @@ class World:
         self.set_faults(faults)
 
     def set_faults(self, faults: Faults) -> None:
+        self._wrong_driver = faults.wrong_driver
         self._motor_sign = -1 if faults.reversed_motor else 1
         self._reversed, self._dead = (
             self._sensor(faults.reversed_encoder),
@@ -52,9 +56,12 @@ class World:
     def step(self, output: Output) -> Pins:
         rig, speed = self._rig, self.state[self._speed]
         self._stuck &= output.duty == 0
-        duty = self._motor_sign * output.duty / wire.FULL_DUTY
+        duty = output.duty / wire.FULL_DUTY
+        if self._wrong_driver and duty < 0:
+            duty = -1 - duty if rig.motor.driver == "pwm-dir" else 0.0
+        duty *= self._motor_sign
         if not self._stuck:
-            if not output.duty and not speed:
+            if not output.duty and abs(speed) < 1e-3 and self.simulation.tick < WAIT_TICKS:
                 self.simulation.tick = 0  # A lead car waits for the follower to set off.
             self.simulation.step(motor_force(rig.motor, duty, speed) if output.enabled else 0.0)
         self._travel += speed / BEAT_RATE

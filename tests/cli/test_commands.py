@@ -39,6 +39,7 @@ QUICK = [f"--set={key}={value}" for key, value in QUICK_SEARCH.items()]
         ("train acrobot-cacrl --set tiles=99", "the limit is 30,000,000"),
         ("show car-fuzzy --plot rules.doc", "must end in"),
         ("reproduce magic", "unknown paper"),
+        ("rig emulate mountain-car", "cannot be built as a rig"),
         ("fly", "No such command"),
     ],
 )

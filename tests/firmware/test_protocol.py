@@ -173,6 +173,17 @@ def test_backing_off_a_limit_switch_is_allowed_for_one_second(bench):
     assert (bench.drive(200, 30).state, bench.output.duty) == (BoardState.LIMIT_SWITCH, 0)
 
 
+def test_a_limit_switch_may_bounce_as_it_closes_but_not_open_later(bench):
+    bench.pins = Pins(switches=wire.LIMIT_OPEN)
+    bench.configure()
+    bench.tick(Arm(NONCE, bench.now, escape=1))
+    for switches, ticks in ((0, 1), (1, 2), (0, 30)):
+        bench.pins = Pins(switches=switches)
+        assert bench.drive(200, ticks).state == BoardState.ARMED
+    bench.pins = Pins(switches=wire.LIMIT_OPEN)
+    assert bench.drive(200, 2).state == BoardState.LIMIT_SWITCH
+
+
 def test_a_reset_cuts_the_output_and_announces_itself(bench):
     bench.armed(wiring=wire.BRAKE).chip.reset()
     bench.beats(20)

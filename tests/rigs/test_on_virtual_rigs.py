@@ -104,6 +104,10 @@ def test_a_cart_thrown_at_its_limits_stops_short_of_the_end_even_if_the_host_die
         ("acrobot", {"reversed_encoder": "q1"}, "the sensor of q1 is reversed"),
         ("cartpole", {"reversed_encoder": "x"}, "the sensor of x is reversed"),
         ("car", {"reversed_encoder": "wheel"}, "wheel is reversed"),
+        ("car", {"reversed_motor": True}, "the motor or the sensor of wheel is reversed"),
+        ("pendulum", {"wrong_driver": True}, 'jumped.*driver = "two-pwm"'),
+        ("cartpole", {"wrong_driver": True}, "jumped"),
+        ("acrobot", {"wrong_driver": True}, "did not move.*motor.driver"),
         ("acrobot", {"dead_encoder": "q1"}, "q1 did not move.*encoder0"),
         ("pendulum", {"stuck_upright": True}, "off by up to π; let it hang"),
         ("acrobot", {"stuck_upright": True}, "off by up to π"),
@@ -157,6 +161,31 @@ def test_trouble_in_mid_run_is_a_named_fault_and_the_motor_stops(setup, fault):
         assert run("pendulum").fault == fault
         rig.wait(0.05)
         assert rig.output.duty == 0
+
+
+@pytest.mark.parametrize(
+    ("faults", "flipped"),
+    [
+        ({}, []),
+        ({"reversed_motor": True}, ["motor.sign"]),
+        ({"reversed_encoder": "wheel"}, ["sensors.wheel.sign"]),
+    ],
+)
+def test_calibrating_a_car_tells_its_motor_from_its_wheel_by_the_gap(faults, flipped):
+    with emulated("car", **faults):
+        assert rigloop.calibrate_rig("rig.toml", arm=True) == flipped
+
+
+def test_a_car_whose_range_sensor_froze_is_stopped():
+    with emulated("car", settings={"start_gap": 2.0}, dead_encoder="gap") as rig:
+        assert run("car").fault == "stalled"
+    assert rig.extremes[1] < 0.4
+
+
+def test_a_controller_for_a_plant_of_another_size_is_not_armed():
+    with emulated("car") as rig, pytest.raises(InputError, match="train with --plant"):
+        rigloop.run("car-fuzzy", "rig.toml", arm=True)
+    assert rig.last_driven is None
 
 
 def test_an_encoder_that_dies_in_mid_swing_stops_the_motor():
