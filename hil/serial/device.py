@@ -75,7 +75,7 @@ def _opened(name: str, baud: int) -> Any:
         port = serial.serial_for_url(name, baud, timeout=0.02, write_timeout=0.1, exclusive=True)
     except _OPEN_ERRORS as error:
         causes = {
-            errno.ENOENT: "no such port; plug in the board (see `rigloop rig list`), or start the virtual rig",
+            errno.ENOENT: "no such port; plug in the board or start the virtual rig; see `rigloop rig list`",
             errno.EACCES: "not allowed; on Linux, join the group dialout and log in again",
             errno.EAGAIN: "busy; close the program that has it, such as a serial monitor",
         }

@@ -108,7 +108,7 @@ class Emulator:
     def _deliver(self) -> None:
         faults = self.faults
         if self.now >= self._batch_ends - 1e-9:
-            self._batch_ends = self.now + faults.batch
+            self._batch_ends += faults.batch  # It drifts against the samples, so every wait occurs.
             if self._gathered:
                 self._to_host.append(
                     (

@@ -12,7 +12,7 @@ class Faults(Settings, frozen=True, kw_only=True):
     noise: Fraction = 0.0  # the share of bytes that are changed on the line
     lost_bytes: Fraction = 0.0  # the share that vanish
     latency: NonNegative = 0.0  # s, on top of the batching
-    batch: NonNegative = 0.004  # s for which the USB chip gathers bytes, as an Uno's does
+    batch: NonNegative = 0.004096  # s for which the USB chip gathers bytes, as an Uno's does
     jitter: NonNegative = 0.001  # s, at most, on each batch
     reboot: NonNegative | None = None  # s after the motor first moves
     unplug: NonNegative | None = None  # the same

@@ -22,7 +22,7 @@ def test_it_swings_up_and_balances_at_500_hz(name):
         rig.on_beat = lambda: rig.output.duty and truth.append(rig.world.state[0])
         status = rigloop.run(trained(name), "rig.toml", duration=12, arm=True)
     assert (status.success, status.fault, status.rate_hz) == (True, None, 500)
-    assert status.latency_us.p99 > 3000  # The batching shows.
+    assert status.latency_us.p99 > 4000  # The batching shows.
     assert all(abs(math.remainder(angle - math.pi, math.tau)) < 0.17 for angle in truth[-4000:])
     assert rig.output.duty == 0
 
@@ -97,5 +97,6 @@ def test_the_motor_pin_is_off_within_50_ms_and_stays_off_after(launch, what):
         if mend:
             mend()
         rig.wait(0.5)
+        print(f"{what}: off after {1000 * (rig.last_driven - when) + 0.5:.1f} ms")
         assert when <= rig.last_driven <= when + 0.05
         assert run.wait(30) == 1
