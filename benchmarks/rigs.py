@@ -48,7 +48,6 @@ def main(quick):
                 status.rate_hz,
                 verdict,
                 missed,
-                status.latency_us.p99 / 1000,
             ]
         )
     headings = [
@@ -57,6 +56,5 @@ def main(quick):
         "Hz",
         "On the virtual rig",
         "Missed",
-        "Round trip p99 (ms)",
     ]
     table(f"Virtual rigs over {seconds} s", headings, rows)

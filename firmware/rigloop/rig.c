@@ -86,7 +86,8 @@ static void command(Command *next, uint32_t now_us) {
   silent_beats = 0;
   uint32_t age = sample.tick - next->tick;
   uint32_t latency = age * config.beats * RIG_BEAT_US + (now_us - sample.time_us);
-  sample.latency_us = latency > 0xFFFF ? 0xFFFF : latency < 1 ? 1 : latency;
+  latency = latency > 0xFFFF ? 0xFFFF : latency < 1 ? 1 : latency;
+  if (latency > sample.latency_us) sample.latency_us = latency; /* A burst's first waits longest. */
 
   int16_t limit = armed ? config.max_duty : 0;
   next->duty = next->duty > limit ? limit : next->duty < -limit ? -limit : next->duty;

@@ -72,7 +72,7 @@ class Reading(NamedTuple):
     duty: int  # that acted up to this sample
     state: int
     switches: int
-    latency_us: int  # of the last command since the sample before; 0 if none came
+    latency_us: int  # of the slowest command since the sample before; 0 if none came
     missed: int
     damaged: int
     storms: int

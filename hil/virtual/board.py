@@ -92,7 +92,7 @@ class VirtualBoard:
                     min(max(duty, -limit), limit),
                 )
                 latency = age * self._config.beats * wire.BEAT_US + self._now - self._sampled_at
-                self._latency = min(max(latency, 1), 0xFFFF)
+                self._latency = min(max(latency, self._latency, 1), 0xFFFF)
                 if age >= self._config.delay:
                     self._apply(self._queue.pop(tick))
 

@@ -105,6 +105,14 @@ def test_a_command_acts_exactly_the_delay_after_its_sample(bench):
     assert all(0 < reading.latency_us < 4000 for reading in readings[1:])
 
 
+def test_a_burst_of_commands_reports_the_latency_of_its_oldest(bench):
+    bench.armed().tick()
+    for _ in range(4):
+        bench.tick()
+    burst = Command(NONCE, bench.now - 4, 1), Command(NONCE, bench.now, 1)
+    assert max(bench.tick(*burst).latency_us, bench.tick().latency_us) >= 8000
+
+
 def test_a_missing_command_is_counted_and_the_last_one_held(bench):
     missed = bench.armed().heard[-1].missed
     readings = [bench.tick() for _ in range(8)]
