@@ -12,6 +12,10 @@ if TYPE_CHECKING:
     from .common.errors import RigloopError as RigloopError
     from .controllers.controller import Controller as Controller
     from .controllers.controller import load as load
+    from .hil.client import Client as Client
+    from .hil.client import connect as connect
+    from .hil.keys import make_keys as make_keys
+    from .hil.names import services as services
     from .hil.status import Status as Status
     from .plants.catalogue import load_plant as load_plant
     from .plants.simulation import Simulation as Simulation
@@ -19,15 +23,19 @@ if TYPE_CHECKING:
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.listing import catalogue as catalogue
     from .workflows.listing import settings_of as settings_of
+    from .workflows.recordings import export as export
+    from .workflows.recordings import replay as replay
     from .workflows.reproduce.papers import reproduce as reproduce
+    from .workflows.rig_trials import compare_on_rig as compare_on_rig
     from .workflows.rigs import calibrate_rig as calibrate_rig
     from .workflows.rigs import check_rig as check_rig
     from .workflows.rigs import list_rigs as list_rigs
-    from .workflows.rigs import serve_rig as serve_rig
     from .workflows.running import demo as demo
     from .workflows.running import run as run
-    from .workflows.running import serve_plant as serve_plant
+    from .workflows.serving import serve_plant as serve_plant
+    from .workflows.serving import serve_rig as serve_rig
     from .workflows.showing import show as show
+    from .workflows.sweeps import sweep as sweep
     from .workflows.training import train as train
 
 __version__ = "0.1.0"
@@ -35,6 +43,9 @@ __version__ = "0.1.0"
 _HOMES = {
     "common.errors": ("InputError", "Interrupted", "RigloopError"),
     "controllers.controller": ("Controller", "load"),
+    "hil.client": ("Client", "connect"),
+    "hil.keys": ("make_keys",),
+    "hil.names": ("services",),
     "hil.status": ("Status",),
     "plants.catalogue": ("load_plant",),
     "plants.simulation": ("Simulation",),
@@ -43,8 +54,12 @@ _HOMES = {
     "workflows.reproduce.papers": ("reproduce",),
     "workflows.showing": ("show",),
     "workflows.emulation": ("emulate_rig",),
-    "workflows.rigs": ("calibrate_rig", "check_rig", "list_rigs", "serve_rig"),
-    "workflows.running": ("demo", "run", "serve_plant"),
+    "workflows.rigs": ("calibrate_rig", "check_rig", "list_rigs"),
+    "workflows.running": ("demo", "run"),
+    "workflows.serving": ("serve_plant", "serve_rig"),
+    "workflows.recordings": ("export", "replay"),
+    "workflows.sweeps": ("sweep",),
+    "workflows.rig_trials": ("compare_on_rig",),
     "workflows.training": ("train",),
 }
 __all__ = [name for names in _HOMES.values() for name in names]

@@ -14,7 +14,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from rich.text import Text
 
 from ..hil.faults import ADVICE
-from ..hil.status import Status
+from ..hil.status import Learning, Status
 from .reports import as_json
 
 
@@ -60,19 +60,15 @@ def status_line(real_time: bool) -> Iterator[Callable[[Status], None]]:
     over = threading.Event()
 
     def draw() -> None:
-        warn, hint, logged = real_time, True, -math.inf
+        said, logged = set[str](), -math.inf
         while not over.wait(0.1):
             if not newest:
                 continue
             status = newest[0]
-            if warn and status.lockstep:
-                warn = False
-                console.print(
-                    "This machine is too busy to keep real time: carrying on in paced lockstep."
-                )
-            if hint and status.physical and status.state == "disarmed":
-                console.print("Only watching: add --arm to drive this rig.")
-            hint = False
+            remarks = _remarks(status, real_time)
+            for remark in (remark for remark in remarks if remark not in said):
+                console.print(remark)
+            said = set(remarks)
             if console.is_terminal:
                 live.update(Text(_line(status), no_wrap=True, overflow="ellipsis"), refresh=True)
             elif time.monotonic() > logged + 1:
@@ -107,34 +103,42 @@ def _signals(signals: Mapping[str, float | None]) -> str:
     )
 
 
+def _remarks(status: Status, real_time: bool) -> list[str]:
+    """What is said once, for as long as it holds."""
+    watching = status.physical and status.state == "disarmed"
+    remarks = {
+        "This machine is too busy to keep real time: carrying on in paced lockstep.": real_time
+        and status.lockstep,
+        "Only watching: add --arm, or use `rigloop ctl arm`, to drive this rig.": watching,
+        f"Listening at {status.address}": status.address,
+        f"Recording to {status.recording}": status.recording,
+        f"Fault {status.fault}: {_advice(status)}. `rigloop ctl reset` clears it.": status.fault,
+        f"Trouble: {status.problem}": status.problem,
+    }
+    return [remark for remark, holds in remarks.items() if holds]
+
+
+def _advice(status: Status) -> str:
+    return ADVICE.get(str(status.fault), "reported by the plant")
+
+
 def _line(status: Status) -> str:
     if status.preparing:
         return status.preparing
+    if status.learning and status.learning.phase != "done":
+        return f"{status.seconds:6.1f} s  {status.state}  {_learning(status.learning)}"
     where = "in goal" if status.seconds_in_goal else "       "
     head = f"{status.seconds:6.1f} s  {status.state}  {_signals(status.signals)}"
     return f"{head}  {where}  missed {status.missed_ticks}"
 
 
-def verdict(status: Status, json: bool) -> int:
-    """Say how the run ended, and return the exit status."""
-    if status.fault:
-        console.print(
-            f"rigloop: fault {status.fault}: {ADVICE.get(status.fault, 'reported by the plant')}"
-        )
-    if json:
-        as_json(status)
-        return 1 if status.fault else 0
-    if status.fault:
-        print(f"Stopped by a fault after {status.seconds:.1f} s. The output is cut.")
-        print(f"Last seen: {_signals(status.signals)}")
-    elif not status.ticks:
-        print("Stopped before the first tick.")
-    elif status.success:
-        held = status.seconds_in_goal
-        staying = f", and held it for {held:.1f} s" if held >= 0.1 else ""
-        print(f"Success: reached the goal after {status.seconds - held:.1f} s{staying}.")
-    else:
-        print(f"No success: the goal was not reached and held within {status.seconds:.1f} s.")
+def _learning(learning: Learning) -> str:
+    tests = " ".join(f"{success:.0%}" for _, success in learning.tests) or "none yet"
+    phase = "paused" if learning.paused else learning.phase
+    return f"{phase}, episode {learning.episodes:,} of {learning.planned:,}; tests: {tests}"
+
+
+def _timing(status: Status) -> None:
     mode = "in lockstep" if status.lockstep else "in real time"
     share = status.missed_ticks / max(status.ticks, 1)
     missed = f"{status.missed_ticks:,} missed ({share:.2%})"
@@ -144,4 +148,59 @@ def verdict(status: Status, json: bool) -> int:
             print(
                 f"{label:<13} p50 {spread.p50:.1f} µs, p99 {spread.p99:.1f} µs, max {spread.max:.1f} µs"
             )
+
+
+def _learned(learning: Learning) -> None:
+    print(f"Learning: {_learning(learning)}; {learning.plant_seconds:,.0f} s on the plant")
+    if learning.path:
+        print(f"The best result is in {learning.path}")
+    elif learning.checkpoint:
+        print(f"Nothing has tested better than the start. The latest is in {learning.checkpoint}")
+
+
+def summary(status: Status, json: bool, whole: bool = False) -> None:
+    """Where a running service stands."""
+    if json:
+        return as_json(status)
+    kind = "a rig" if status.physical else "simulated"
+    paused = ", paused" * status.paused
+    print(f"{status.name}: {status.state}{paused}; {status.controller} on {status.plant} ({kind})")
+    if status.fault:
+        print(f"Fault {status.fault}: {_advice(status)}")
+    if status.problem:
+        print(f"Trouble: {status.problem}")
+    if status.recording:
+        print(f"Recording to {status.recording}")
+    if status.learning:
+        _learned(status.learning)
+    if whole:
+        print(_line(status).strip())
+        _timing(status)
+
+
+def verdict(status: Status, json: bool) -> int:
+    """Say how the run ended, and return the exit status."""
+    if status.problem:
+        console.print(f"rigloop: {status.problem}")
+    if status.fault:
+        console.print(f"rigloop: fault {status.fault}: {_advice(status)}")
+    if json:
+        as_json(status)
+        return 1 if status.fault else 0
+    if status.fault:
+        print(f"Stopped by a fault after {status.seconds:.1f} s. The output is cut.")
+        print(f"Last seen: {_signals(status.signals)}")
+    elif not status.ticks:
+        print("Stopped before the first tick.")
+    elif status.success and not status.learning:
+        held = status.seconds_in_goal
+        staying = f", and held it for {held:.1f} s" if held >= 0.1 else ""
+        print(f"Success: reached the goal after {status.seconds - held:.1f} s{staying}.")
+    elif not status.learning:
+        print(f"No success: the goal was not reached and held within {status.seconds:.1f} s.")
+    if status.learning:
+        _learned(status.learning)
+    _timing(status)
+    if status.recording:
+        print(f"Recorded to {status.recording}")
     return 1 if status.fault else 0

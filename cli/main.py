@@ -3,22 +3,23 @@
 import os
 import signal
 import sys
-from collections.abc import Callable
 from pathlib import Path
-from typing import Annotated, Any, TypeVar
+from typing import Annotated
 
 import typer
 from typer import Argument, Option
 
 from .. import __version__
-from ..common.errors import InputError, Interrupted, RigloopError
+from ..common.errors import InputError, RigloopError
 from ..common.system import STOP_SIGNALS
-from . import options, rig
+from . import ctl, evaluate, options, recordings, rig, run
 
 INTERRUPTED = 130
 
-T = TypeVar("T")
 app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+for commands in (run.app, evaluate.app, recordings.app):
+    app.add_typer(commands)
+app.add_typer(ctl.app, name="ctl")
 app.add_typer(rig.app, name="rig")
 
 
@@ -31,30 +32,6 @@ def _rigloop(
     if version or not context.invoked_subcommand:
         print(f"rigloop {__version__}" if version else context.get_help())
         raise typer.Exit
-
-
-def _even_if_interrupted(job: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
-    try:
-        return job(*arguments, **keywords)
-    except Interrupted as interruption:
-        return interruption.result
-
-
-@app.command()
-def demo(
-    headless: Annotated[bool, Option("--headless", help="Show it in the terminal.")] = False,
-    duration: Annotated[
-        float | None, Option(metavar="S", help="Seconds to run, instead of 20.")
-    ] = None,
-    json: options.Json = False,
-) -> None:
-    """Swing up and balance a simulated acrobot in real time."""
-    from ..workflows import running
-    from . import live
-
-    with live.status_line(real_time=True) as show:
-        status = _even_if_interrupted(running.demo, duration, show)
-    raise typer.Exit(live.verdict(status, json))
 
 
 @app.command("list")
@@ -93,7 +70,7 @@ def train(
     from . import live, reports
 
     with live.progress_bar() as show:
-        result = _even_if_interrupted(
+        result = options.even_if_interrupted(
             training.train,
             recipe,
             output or f"{Path(recipe).stem}.npz",
@@ -106,102 +83,6 @@ def train(
         )
     reports.training(result, plant, json)
     raise typer.Exit(INTERRUPTED if result.success_rate is None else 0)
-
-
-@app.command()
-def evaluate(
-    controllers: Annotated[list[str], Argument(help="Shipped controllers' names, or files.")],
-    plant: options.Plant = None,
-    episodes: Annotated[int, Option(metavar="N", help="How many plants to try.")] = 1000,
-    seed: options.Seed = 0,
-    assignments: options.Assignments = None,
-    threads: options.Threads = None,
-    json: options.Json = False,
-) -> None:
-    """Measure controllers on randomised plants."""
-    from ..controllers.files import read_controller
-    from ..workflows import evaluation
-    from . import reports
-
-    files, settings = (
-        [read_controller(name) for name in controllers],
-        options.settings_from(assignments),
-    )
-    results = [
-        evaluation.evaluate(
-            file, plant, episodes=episodes, seed=seed, settings=settings, threads=threads
-        )
-        for file in files
-    ]
-    reports.evaluations(results, json)
-
-
-@app.command()
-def run(
-    controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
-    plant: Annotated[
-        str | None,
-        Option(metavar="P", help="A preset, a plant or rig file, or a served plant's endpoint."),
-    ] = None,
-    rate: Annotated[
-        float | None, Option(metavar="HZ", help="Ticks a second, instead of the plant's.")
-    ] = None,
-    duration: Annotated[
-        float | None, Option(metavar="S", help="Seconds to run, instead of until Ctrl-C.")
-    ] = None,
-    lockstep: Annotated[
-        bool,
-        Option("--lockstep", help="Make the simulator wait for each command. Lasts one episode."),
-    ] = False,
-    speed: Annotated[
-        float | None, Option(metavar="X", help="Run in lockstep at X times real time.")
-    ] = None,
-    seed: options.Seed = 0,
-    arm: Annotated[bool, Option("--arm", help="Drive a plant that is not a simulation.")] = False,
-    balance_only: Annotated[
-        bool, Option("--balance-only", help="Drive only near upright, where you lift it by hand.")
-    ] = False,
-    assignments: options.Assignments = None,
-    json: options.Json = False,
-) -> None:
-    """Run a controller on a plant, over ZeroMQ."""
-    from ..workflows import running
-    from . import live
-
-    with live.status_line(real_time=False) as show:
-        status = _even_if_interrupted(
-            running.run,
-            controller,
-            plant,
-            rate=rate,
-            duration=duration,
-            lockstep=lockstep,
-            speed=speed,
-            seed=seed,
-            arm=arm,
-            balance_only=balance_only,
-            settings=options.settings_from(assignments),
-            on_status=show,
-        )
-    raise typer.Exit(live.verdict(status, json))
-
-
-@app.command("plant")
-def plant_(
-    plant: Annotated[str, Argument(help="A preset or a TOML file.")],
-    assignments: options.Assignments = None,
-    json: options.Json = False,
-) -> None:
-    """Serve a simulated plant on its own, until Ctrl-C."""
-    from ..workflows import running
-    from . import reports
-
-    running.serve_plant(
-        plant,
-        settings=options.settings_from(assignments),
-        on_ready=lambda endpoint: reports.serving(endpoint, json),
-        on_event=lambda event: print(event, file=sys.stderr),
-    )
 
 
 @app.command()

@@ -1,8 +1,14 @@
 """The options that several commands share."""
 
-from typing import Annotated
+from collections.abc import Callable
+from pathlib import Path
+from typing import Annotated, Any, TypeVar
 
 from typer import Option
+
+from ..common.errors import Interrupted
+
+T = TypeVar("T")
 
 Plant = Annotated[
     str | None,
@@ -20,6 +26,33 @@ Threads = Annotated[
 ]
 Force = Annotated[bool, Option("--force", help="Replace a file that exists.")]
 Json = Annotated[bool, Option("--json", help="Write the result as one JSON object.")]
+Scenario = Annotated[
+    Path | None, Option(metavar="FILE", help="Make the timed changes in this file.")
+]
+Listen = Annotated[
+    str | None, Option(metavar="HOST:PORT", help="Also serve on the network. This needs --keys.")
+]
+Keys = Annotated[
+    Path | None,
+    Option(metavar="PATH", help="The folder that `rigloop keys` made, or one key from it."),
+]
+Service = Annotated[
+    str | None,
+    Option(
+        "--name",
+        metavar="NAME",
+        help="The service's name, or its tcp:// address. One alone needs none.",
+    ),
+]
+Record = Annotated[Path | None, Option(metavar="FILE", help="Record every tick to this MCAP file.")]
+NoRecord = Annotated[bool, Option("--no-record", help="Do not record a rig, as is otherwise done.")]
+
+
+def even_if_interrupted(job: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
+    try:
+        return job(*arguments, **keywords)
+    except Interrupted as interruption:
+        return interruption.result
 
 
 def settings_from(assignments: list[str] | None) -> dict[str, str]:

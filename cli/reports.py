@@ -9,8 +9,11 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     from ..workflows.evaluation import Evaluation
+    from ..workflows.recordings import Replay
     from ..workflows.reproduce.papers import Reproduction
+    from ..workflows.rig_trials import RigEvaluation
     from ..workflows.rigs import RigCheck
+    from ..workflows.sweeps import Sweep
     from ..workflows.training import Training
 
 
@@ -85,6 +88,53 @@ def evaluations(results: "list[Evaluation]", json: bool) -> None:
         for result in results
     ]
     table(["controller", "episodes", "success", "faults", "time to goal", "RMS command"], rows)
+
+
+def sweep(result: "Sweep", json: bool) -> None:
+    if json:
+        return as_json(result)
+    rates = zip(result.values, *(row.success_rates for row in result.controllers), strict=True)
+    rows = [[f"{value:.4g}", *(f"{rate:.1%}" for rate in row)] for value, *row in rates]
+    table([result.setting, *(row.controller for row in result.controllers)], rows)
+    print()
+    for row in result.controllers:
+        spans = " and ".join(f"from {low:.4g} to {high:.4g}" for low, high in row.works)
+        print(f"{row.controller} reaches {result.threshold:.0%} {spans or 'nowhere'}")
+    if result.plot:
+        print(f"The plot is in {result.plot}")
+
+
+def rig_trials(results: "list[RigEvaluation]", json: bool) -> None:
+    if json:
+        return as_json(results[0] if len(results) == 1 else {"controllers": results})
+    rows = [
+        [
+            result.controller,
+            f"{result.successes} of {result.episodes}",
+            "-" if result.time_to_goal_s is None else f"{result.time_to_goal_s:.2f} s",
+            f"{result.effort:.3g}",
+            f"{result.peak:.3g}",
+        ]
+        for result in results
+    ]
+    table(["controller", "successes", "time to goal", "RMS command", "peak command"], rows)
+
+
+def replay(result: "Replay", json: bool) -> None:
+    if json:
+        return as_json(result)
+    if result.different_ticks:
+        spans = ", ".join(f"{first} to {last}" for first, last in result.stretches[:5])
+        more = ", and more" * (len(result.stretches) > 5)
+        print(
+            f"{result.different_ticks:,} of {result.ticks:,} commands differ, "
+            f"by up to {result.largest_difference:.3g}"
+        )
+        print(f"At ticks {spans}{more}")
+    else:
+        print(f"All {result.ticks:,} commands are the same, bit for bit.")
+    if result.gaps:
+        print(f"The recording has {result.gaps} gaps, where the recorder fell behind.")
 
 
 def rig_check(result: "RigCheck", json: bool) -> None:

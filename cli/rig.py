@@ -85,15 +85,21 @@ def calibrate(
 
 @app.command()
 def serve(
-    rig: RigFile, assignments: options.Assignments = None, json: options.Json = False
+    rig: RigFile,
+    assignments: options.Assignments = None,
+    listen: options.Listen = None,
+    keys: options.Keys = None,
+    json: options.Json = False,
 ) -> None:
     """Serve a rig on its own, until Ctrl-C."""
-    from ..workflows.rigs import serve_rig
+    from ..workflows.serving import serve_rig
     from . import reports
 
     serve_rig(
         rig,
         settings=settings_from(assignments),
+        listen=listen,
+        keys=keys,
         on_ready=lambda endpoint: reports.serving(endpoint, json),
         on_event=_note,
     )

@@ -1,7 +1,9 @@
 """Reading within a size limit, and writing so that a file is either whole or untouched."""
 
+import itertools
 import os
 import tempfile
+from collections.abc import Iterable
 from pathlib import Path
 
 from .errors import InputError, RigloopError
@@ -44,11 +46,19 @@ def check_writable(path: Path, force: bool) -> None:
         raise InputError(f"{path}: cannot write there: {error.strerror}") from None
 
 
-def write_atomically(path: Path, data: bytes) -> None:
+def unused(path: Path, *endings: str) -> Path:
+    """`path` with the first of `endings`, numbered until no file has that name with any of them."""
+    numbers = itertools.chain([""], (f"-{number}" for number in itertools.count(2)))
+    stems = (f"{path.with_suffix('')}{number}{path.suffix}" for number in numbers)
+    choices = ([Path(stem + ending) for ending in endings or [""]] for stem in stems)
+    return next(paths[0] for paths in choices if not any(map(Path.exists, paths)))
+
+
+def write_atomically(path: Path, data: bytes | Iterable[bytes], mode: int = 0o666) -> None:
     draft = path.with_name(f".rigloop-{os.urandom(6).hex()}")
     try:
-        with draft.open("xb") as file:
-            file.write(data)
+        with open(draft, "xb", opener=lambda name, flags: os.open(name, flags, mode)) as file:
+            file.writelines([data] if isinstance(data, bytes) else data)
             file.flush()
             os.fsync(file.fileno())
         draft.replace(path)

@@ -159,6 +159,13 @@ def leaves(tree: Any) -> list[Any]:
     )
 
 
+def shape_of(tree: Any) -> str:
+    """The types in nested tuples. Tuples of one shape can be passed to the same machine code."""
+    if not isinstance(tree, tuple):
+        return "float" if isinstance(tree, float) else type(tree).__name__
+    return f"{type(tree).__name__}({','.join(map(shape_of, tree))})"
+
+
 class Packed(bytes):
     """Nested tuples of numbers as one block, which a call passes far quicker than its pieces."""
 

@@ -11,10 +11,11 @@ import signal
 import stat
 import sys
 import tempfile
+import threading
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Collection, Iterator
 from pathlib import Path
-from typing import Any
+from typing import IO, Any
 
 import platformdirs
 
@@ -22,6 +23,8 @@ from .errors import RigloopError
 
 PORTABLE = sys.platform == "win32" or os.environ.get("RIGLOOP_PORTABLE") == "1"
 LINUX = sys.platform == "linux" and not PORTABLE
+
+_CORES: set[Any] = os.sched_getaffinity(0) if LINUX else set()
 
 # How long before a deadline sleeping gives way to spinning. It must exceed a sleep's overshoot.
 SPIN_NS = 1_000_000 if LINUX else 2_000_000
@@ -42,7 +45,10 @@ STOP_SIGNALS = [
 
 # What pyserial raises when a port vanishes depends on the call. Its own error is an OSError.
 PORT_ERRORS: tuple[type[Exception], ...] = (OSError,)
-if sys.platform != "win32":
+if sys.platform == "win32":
+    import msvcrt
+else:
+    import fcntl
     import termios
 
     PORT_ERRORS += (termios.error,)
@@ -80,14 +86,43 @@ def private_folder() -> Path:
     return folder
 
 
-def keep_to(core: int | None) -> None:
-    """Move every thread of this process to `core`, where that is possible.
+def try_lock(file: IO[bytes]) -> bool:
+    """Lock an open file, unless another has. Closing it, or the end of the process, unlocks it."""
+    try:
+        if sys.platform == "win32":
+            msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
+        else:
+            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    except OSError:
+        return False
+    return True
+
+
+def other_threads() -> set[int]:
+    return _threads(os.getpid()) - {threading.get_native_id()}
+
+
+def keep_to(core: int | None, apart: Collection[int] = ()) -> None:
+    """Move this process to `core` where that is possible, and the threads `apart` off it.
 
     Waking a thread on another core takes longer than a whole tick's work, so both ends of a link
     share one core with their ZeroMQ threads.
     """
     if LINUX and core is not None:
-        _for_each_thread(lambda thread: os.sched_setaffinity(thread, {core}))
+        _for_each_thread(
+            lambda thread: os.sched_setaffinity(
+                thread, _cores_but(core) if thread in apart else {core}
+            )
+        )
+
+
+def keep_off(core: int | None, process: int = 0) -> None:
+    """Leave `core` to the loop, and use any other. None gives every core back."""
+    _for_each_thread(lambda thread: os.sched_setaffinity(thread, _cores_but(core)), process)
+
+
+def _cores_but(core: int | None) -> set[int]:
+    return _CORES - {core} or _CORES
 
 
 @contextlib.contextmanager
@@ -112,7 +147,13 @@ def _set_nice(value: int) -> None:
     _for_each_thread(lambda thread: os.setpriority(os.PRIO_PROCESS, thread, value))
 
 
-def _for_each_thread(change: Callable[[int], None]) -> None:
-    for thread in os.listdir("/proc/self/task"):
+def _threads(process: int) -> set[int]:
+    with contextlib.suppress(OSError):
+        return set(map(int, os.listdir(f"/proc/{process}/task"))) if LINUX else set()
+    return set()
+
+
+def _for_each_thread(change: Callable[[int], None], process: int = 0) -> None:
+    for thread in _threads(process or os.getpid()):
         with contextlib.suppress(OSError):  # Nothing requires it, and it may be forbidden.
-            change(int(thread))
+            change(thread)

@@ -9,7 +9,7 @@ where x is the estimated state, and notes are what it remembers from tick to tic
 
 import math
 from collections.abc import Mapping
-from typing import Any, NamedTuple
+from typing import Any, ClassVar, NamedTuple
 
 from ..common.errors import InputError
 from ..common.kernels import Array, Cells, Real, Vector, clip, kernel, store, unpack
@@ -92,8 +92,22 @@ def memory_size(pilot: Pilot) -> int:
 Tables = Mapping[str, Array]
 
 
+class Practice(Settings, frozen=True, kw_only=True):
+    """What a controller is told when it runs an episode to learn from."""
+
+    seed: int = 0  # of any random choices
+    ticks: int = 0  # at most, in the episode
+    step_size: float = 0.0  # of a controller that learns at each decision
+    trace_decay: float = 0.0
+
+
 class Method(Settings, frozen=True, kw_only=True, tag_field="method"):
     """A method's settings. With a plant and weights, they make a controller."""
+
+    notes: ClassVar[tuple[str, ...]] = ()  # names for the first few of the law's notes
+    practice_notes: ClassVar[tuple[str, ...]] = ()  # and for those that `practising` adds
+    strength: ClassVar[str] = ""  # the law's field that scales its learned command
+    live_settings: ClassVar[tuple[str, ...]] = ()  # those that can change under the same weights
 
     def rate(self, plant: Plant) -> float:
         """The rate that it is trained at, and the slowest that it runs at."""
@@ -121,7 +135,11 @@ class Method(Settings, frozen=True, kw_only=True, tag_field="method"):
     def law(self, plant: Plant) -> Any:
         raise NotImplementedError
 
-    def pilot(self, plant: Plant, rate: float) -> Pilot:
-        estimator = design_estimator(plant, rate, self.bandwidth(plant))
+    def practising(self, law: Any, practice: Practice) -> Any:
+        """The law of an episode that is learned from."""
+        return law
+
+    def pilot(self, plant: Plant, rate: float, observer_gain: float = 1.0) -> Pilot:
+        estimator = design_estimator(plant, rate, observer_gain * self.bandwidth(plant))
         low, high = float(plant.command.low), float(plant.command.high)
         return Pilot(estimator, self.law(plant), (0.0,) * len(plant.states), 1 / rate, low, high)

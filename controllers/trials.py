@@ -8,12 +8,13 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.kernels import Array, cells, compiled, unpack
+from ..common.kernels import Array, cells, compiled, store, unpack
 from ..plants.plant import Draw, Plant
 from ..plants.stages import Episode, Stages
 from .method import Pilot, memory_size
 
 BATCH_TICKS = 200_000  # Ctrl-C is heard between batches.
+TALLY = (0.0,) * 6  # in limits, ticks, streak, ticks in the goal, summed squares, last command
 
 
 class Outcomes(NamedTuple):
@@ -34,66 +35,82 @@ def _try_out(
     weights: Array,
     rows: Array,
     outside_from: int,
-    scratch: Array,
-    queue_length: int,
-    ticks: int,
+    until: int,
     reported: bool,
-    results: Array,
+    carried: tuple[Array, Array, Array, Array],
 ) -> None:
-    queue, memory = cells(scratch)[:queue_length], cells(scratch)[queue_length:]
+    states, queues, memories, tallies = carried
     for index in range(len(rows)):
-        row = cells(rows[index])
+        row, queue, memory = cells(rows[index]), cells(queues[index]), cells(memories[index])
         episode, outside = unpack(like, row, 0), row[outside_from:]
-        for age in range(queue_length):
-            queue[age] = 0.0
-        x, applied, squares = episode.start, 0.0, 0.0
-        tick = streak = goal_ticks = 0
-        while tick < ticks and stages.allows(x) and not (streak and stages.ends_at_goal):
+        x = unpack(like.start, cells(states[index]), 0)
+        _, lasted, streak, goal_ticks, squares, applied = unpack(TALLY, cells(tallies[index]), 0)
+        tick = int(lasted)
+        while tick < until and stages.allows(x) and not (streak and stages.ends_at_goal):
             known = applied if reported else pilot.expected(memory)
             measured = stages.measure(episode, x, tick)
             command = pilot.act(cells(weights), memory, measured, known, tick, episode.seed)
             x, applied = stages.advance(episode, outside, queue, x, command, tick)
-            streak = streak + 1 if stages.goal.met(episode.body, x) else 0
+            streak = streak + 1 if stages.goal.met(episode.body, x) else 0.0
             goal_ticks += streak > 0
             squares += applied * applied
             tick += 1
-        for column, value in enumerate(
-            (1.0 * stages.allows(x), 1.0 * tick, 1.0 * streak, 1.0 * goal_ticks, squares)
-        ):
-            results[index, column] = value
+        store(cells(states[index]), x)
+        store(cells(tallies[index]), (stages.allows(x), tick, streak, goal_ticks, squares, applied))
+
+
+class Trials:
+    """Episodes that run a stretch at a time, so that plant and controller can change between."""
+
+    def __init__(self, plant: Plant, draw: Draw, threads: int, reported: bool = True) -> None:
+        self._plant, self._threads, self._reported = plant, threads, reported
+        count, self._outside_rows = len(draw.table), plant.stages().outside_rows
+        self._states, self._tallies = draw.starts.copy(), np.zeros((count, len(TALLY)))
+        self._tallies[:, 0] = 1
+        self._queues, self.memories = np.zeros((2, count, 1))
+
+    def run(self, plant: Plant, pilot: Pilot, weights: Array, draw: Draw, until: int) -> None:
+        """Carry on up to tick `until`, with the bodies and the outside inputs of `draw`."""
+        rows, queue_length = draw.rows(plant.rate, whole_ticks=True)
+        self._queues = _widened(self._queues, queue_length)
+        self.memories = _widened(self.memories, memory_size(pilot))
+        carried = self._states, self._queues, self.memories, self._tallies
+        stages = plant.stages()._replace(outside_rows=self._outside_rows)
+
+        def work(part: slice) -> None:
+            arguments: tuple[Any, ...] = (stages, pilot, draw.like, weights, rows[part])
+            arguments += (draw.table.shape[1], until, self._reported)
+            arguments += (tuple(array[part] for array in carried),)
+            compiled(_try_out, *arguments)(*arguments)
+
+        batch = max(1, BATCH_TICKS // max(until - int(self._tallies[:, 1].max()), 1))
+        with ThreadPoolExecutor(self._threads) as pool:
+            list(
+                pool.map(
+                    work, [slice(start, start + batch) for start in range(0, len(rows), batch)]
+                )
+            )
+
+    def outcomes(self) -> Outcomes:
+        plant, (allowed, lasted, streak, goal_ticks, squares, _) = self._plant, self._tallies.T
+        return Outcomes(
+            success=(allowed > 0) & plant.held(streak, plant.ticks(plant.duration)),
+            broke_limit=allowed == 0,
+            seconds=lasted / plant.rate,
+            settled_at=(lasted - streak + 1) / plant.rate,
+            goal_ticks=goal_ticks,
+            effort=np.sqrt(squares / np.maximum(lasted, 1)),
+        )
+
+
+def _widened(table: Array, width: int) -> Array:
+    return np.pad(table, ((0, 0), (0, max(width - table.shape[1], 0))), mode="edge")
 
 
 def try_out(
     plant: Plant, pilot: Pilot, weights: Array, draw: Draw, threads: int, reported: bool = True
 ) -> Outcomes:
     """Run every episode of `draw`. `reported`: the controller learns which command really acted."""
-    rows, queue_length = draw.rows(plant.rate, whole_ticks=True)
-    ticks, stages = plant.ticks(plant.duration), plant.stages()
-    results = np.zeros((len(rows), 5))
-
-    def work(part: slice) -> None:
-        scratch = np.zeros(queue_length + memory_size(pilot))
-        arguments: tuple[Any, ...] = (
-            stages,
-            pilot,
-            draw.like,
-            weights,
-            rows[part],
-            draw.table.shape[1],
-            scratch,
-        )
-        arguments += (queue_length, ticks, reported, results[part])
-        compiled(_try_out, *arguments)(*arguments)
-
-    batch = max(1, BATCH_TICKS // ticks)
-    with ThreadPoolExecutor(threads) as pool:
-        list(pool.map(work, [slice(start, start + batch) for start in range(0, len(rows), batch)]))
-    allowed, lasted, streak, goal_ticks, squares = results.T
-    return Outcomes(
-        success=(allowed > 0) & plant.held(streak, ticks),
-        broke_limit=allowed == 0,
-        seconds=lasted / plant.rate,
-        settled_at=(lasted - streak + 1) / plant.rate,
-        goal_ticks=goal_ticks,
-        effort=np.sqrt(squares / np.maximum(lasted, 1)),
-    )
+    trials = Trials(plant, draw, threads, reported)
+    trials.run(plant, pilot, weights, draw, plant.ticks(plant.duration))
+    return trials.outcomes()

@@ -1,82 +1,49 @@
-"""The start of a plant's or a service's process: `python -m rigloop.hil.child`.
+"""The start of a plant's, a service's or a recorder's process: `python -m rigloop.hil.child`."""
 
-It reads one order from standard input, and writes its replies to standard output, a line of JSON
-each. When standard input closes, its parent has ended, however that came about, and so does it.
-"""
+from pathlib import Path
+from typing import TypeAlias
 
-import os
-import sys
-import threading
-import traceback
+import zmq
 
-import msgspec
-
-from ..common.errors import InputError, RigloopError
-from ..controllers.files import ControllerFile
 from ..plants.catalogue import load_rig
 from . import sockets
-from .processes import BridgeOrder, Failure, Listening, Order, Reply, SimulatorOrder
+from .processes import BridgeOrder, Finished, Parent, RecorderOrder, ServiceOrder, SimulatorOrder
 from .server import PlantServer
-from .service import Service
-from .simulator import Simulator
 
-_endpoints: list[str] = []
+Order: TypeAlias = SimulatorOrder | BridgeOrder | ServiceOrder | RecorderOrder
 
 
-def _reply(reply: Reply) -> None:
-    sys.stdout.buffer.write(msgspec.json.encode(reply) + b"\n")
-    sys.stdout.buffer.flush()
-
-
-def _listening(endpoint: str) -> None:
-    _endpoints.append(endpoint)
-    _reply(Listening(endpoint))
-
-
-def _follow_parent() -> None:
-    sys.stdin.buffer.read()
-    _leave()
-
-
-def _leave() -> None:
-    for endpoint in _endpoints:
-        sockets.remove(endpoint)
-    os._exit(0)
-
-
-def _serve(server: PlantServer) -> None:
-    _listening(server.endpoint)  # at once, so that the service can start meanwhile
+def _serve(server: PlantServer, parent: Parent) -> None:
+    # At once, so that the service can start meanwhile.
+    parent.listening(server.endpoint, server.stop_endpoint)
     server.serve_until_interrupted(on_ready=lambda _: None)
 
 
-def _obey(order: Order) -> None:
-    threading.Thread(target=_follow_parent, daemon=True).start()
-    if isinstance(order, SimulatorOrder):
-        _serve(Simulator(order.plant))
-    elif isinstance(order, BridgeOrder):
-        from .serial.bridge import Bridge
+def _obey(order: Order, parent: Parent) -> None:
+    match order:
+        case SimulatorOrder(plant, core):
+            from .simulator import Simulator
 
-        _serve(Bridge(load_rig(order.path, order.settings)))
-    else:
-        requests, endpoint = sockets.listen("service")
-        _listening(endpoint)
-        file = ControllerFile.from_bytes(order.controller, order.name)
-        _reply(Service(file, order.endpoint, order.patience, order.options, requests).run())
+            _serve(Simulator(plant, core=core), parent)
+        case BridgeOrder(path, settings, core):
+            from .serial.bridge import Bridge
 
+            _serve(Bridge(load_rig(path, settings), core=core), parent)
+        case ServiceOrder(options):
+            from .service import Service
 
-def main() -> None:
-    try:
-        if (line := sys.stdin.buffer.readline()).endswith(b"\n"):
-            _obey(msgspec.json.decode(line, type=Order))
-    except RigloopError as error:
-        _reply(Failure(str(error), bad_input=isinstance(error, InputError)))
-    except BrokenPipeError:
-        pass  # The parent has ended.
-    except Exception:
-        traceback.print_exc()
-    finally:
-        _leave()
+            host, endpoint = sockets.listen("orders", zmq.DEALER, zmq.Context(), largest=-1)
+            parent.listening(endpoint)
+            Service(options, host).run()
+            parent.gone.wait()  # Its last report must not be lost with it.
+        case RecorderOrder(path):
+            from .recording.recorder import record
+
+            socket, endpoint = sockets.listen("recorder", largest=-1, queue=10)
+            parent.grace = 0.8
+            record(Path(path), socket, lambda: parent.listening(endpoint), parent.gone)
+            parent.reply(Finished())
 
 
 if __name__ == "__main__":
-    main()
+    Parent().obey(Order, _obey)

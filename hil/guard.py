@@ -30,12 +30,19 @@ class Guard:
     def __init__(self, plant: Plant) -> None:
         self.state = State.DISARMED
         self.fault: str | None = None
-        self.output = self._safe = plant.safe_output
+        self.output = 0.0
+        self.keep_limits_of(plant)
+
+    def keep_limits_of(self, plant: Plant) -> None:
+        self._safe = plant.safe_output
         self._low, self._high = plant.command.low, plant.command.high
         self._ramp = (self._high - self._low) / 2 / plant.ticks(STOP_SECONDS)
         self._ranges = [(state.low, state.high) for state in plant.states]
         self._inputs = len(plant.inputs)
         self._longest_gap = plant.ticks(HOLD_SECONDS)
+        if self.state in (State.DISARMED, State.FAULTED):
+            self.output = self._safe
+        self.output = min(max(self.output, self._low), self._high)
 
     def arm(self) -> None:
         if self.state in (State.DISARMED, State.RESTING):
@@ -49,6 +56,11 @@ class Guard:
         if self.state in (State.ARMED, State.RESTING):
             self.state = State.STOPPING
 
+    def cut(self) -> None:
+        """The plant has cut its output, so there is nothing left to ramp down."""
+        self.output = self._safe
+        self._ramp_down()
+
     def trip(self, fault: str) -> None:
         """Latch `fault`. The first one is kept, as the others follow from it."""
         self.state, self.fault, self.output = State.FAULTED, self.fault or fault, self._safe
@@ -58,18 +70,28 @@ class Guard:
             self.state, self.fault = State.DISARMED, None
 
     def check_state(self, values: Sequence[float]) -> None:
-        """Check measured or estimated states, from the first one on."""
-        for value, (low, high) in zip(values, self._ranges, strict=False):
-            if not low <= value <= high:
-                self.trip(Fault.LIMIT_EXCEEDED if isfinite(value) else Fault.NOT_FINITE)
+        """Check measured or estimated states, from the first one on.
 
-    def check_sample(self, values: Sequence[float], unanswered: int) -> None:
-        """Check a sample that came after `unanswered` others: not an old one, nor a long gap."""
+        A hand may move a disarmed plant past its limits.
+        """
+        for value, (low, high) in zip(values, self._ranges, strict=False):
+            if low <= value <= high:
+                continue
+            if not isfinite(value):
+                self.trip(Fault.NOT_FINITE)
+            elif self.state is not State.DISARMED:
+                self.trip(Fault.LIMIT_EXCEEDED)
+
+    def check_sample(self, values: Sequence[float], unanswered: int) -> bool:
+        """Check a sample that came after `unanswered` others. Say if an estimator can follow it."""
         if len(values) != self._inputs:
             self.trip(Fault.BAD_SAMPLE)
-        if not 0 <= unanswered <= self._longest_gap:
+        elif not 0 <= unanswered <= self._longest_gap:
             self.trip(Fault.STALE_SAMPLE)
-        self.check_state(values)
+        else:
+            self.check_state(values)
+            return True
+        return False
 
     def passed(self, command: float) -> float:
         """What the motor gets for `command`."""

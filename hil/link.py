@@ -5,7 +5,8 @@ from typing import Annotated, TypeAlias
 import msgspec
 from msgspec import Meta
 
-from ..common.settings import Seed
+from ..common.errors import InputError
+from ..common.settings import Number, Seed
 from ..plants.catalogue import AnyPlant
 from ..plants.plant import Rate
 
@@ -28,6 +29,7 @@ class Welcome(Message):
     physical: bool
     core: int | None  # that the plant's server keeps to
     output: float  # what the motor is given now
+    stop: str = ""  # the emergency stop's endpoint
 
 
 class Refusal(Message):
@@ -54,6 +56,8 @@ class Start(Message):
     speed: Speed | None = None  # of lockstep, over real time; None for as fast as it goes
     fall_back: bool = False  # to paced lockstep, if real time cannot be kept
     arm: bool = False  # A rig's motor stays off without this.
+    resume: bool = False  # A simulation carries on from its present state, if it can.
+    acknowledged: bool = False  # The service knows of any emergency stop so far.
 
 
 class Sample(Message):
@@ -79,8 +83,33 @@ class Stop(Message):
     """Cuts the output and ends the samples."""
 
 
-ToPlant: TypeAlias = Hello | Ping | Start | Command | Stop
+class Change(Message):
+    """A simulation takes all these settings in mid-motion, and a rig takes their targets."""
+
+    plant: AnyPlant
+
+
+class Push(Message):
+    """Adds a force to each of a simulation's inputs, from the next step."""
+
+    forces: tuple[Number, ...]
+    seconds: Annotated[float, Meta(ge=0, le=60)]
+
+
+class Pace(Message):
+    lockstep: bool
+    speed: Speed | None
+    paused: bool = False
+
+
+class Bye(Message):
+    """Frees the plant for another service."""
+
+
+ToPlant: TypeAlias = Hello | Ping | Start | Command | Stop | Change | Push | Pace | Bye
 FromPlant: TypeAlias = Welcome | Refusal | Notice | Ping | Sample
+
+UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, InputError)
 
 encode = msgspec.msgpack.Encoder().encode
 decode_at_plant = msgspec.msgpack.Decoder(ToPlant).decode

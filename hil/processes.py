@@ -5,6 +5,9 @@ import os
 import subprocess
 import sys
 import threading
+import time
+import traceback
+from collections.abc import Callable
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeAlias
 
@@ -15,31 +18,36 @@ from ..common.errors import InputError, RigloopError
 from ..common.settings import plain
 from ..plants.catalogue import AnyPlant
 from . import sockets
-from .service import Options
-from .status import RawStatus
+from .orders import Options
 
 START_SECONDS = 120.0  # Compiling on a small, busy computer can take this long.
 
 
 class SimulatorOrder(msgspec.Struct, tag=True):
     plant: AnyPlant
+    core: int | None = None
 
 
 class BridgeOrder(msgspec.Struct, tag=True):
     path: str
     settings: dict[str, Any]
+    core: int | None = None
 
 
 class ServiceOrder(msgspec.Struct, tag=True):
-    name: str
-    controller: bytes
-    endpoint: str
-    patience: float  # s, for the plant's first answer
     options: Options
 
 
+class RecorderOrder(msgspec.Struct, tag=True):
+    path: str
+
+
+class Finished(msgspec.Struct, tag=True):
+    pass
+
+
 class Listening(msgspec.Struct, tag=True):
-    endpoint: str
+    endpoints: tuple[str, ...]  # the first is the main one
 
 
 class Failure(msgspec.Struct, tag=True):
@@ -47,22 +55,21 @@ class Failure(msgspec.Struct, tag=True):
     bad_input: bool
 
 
-Order: TypeAlias = SimulatorOrder | BridgeOrder | ServiceOrder
-Reply: TypeAlias = Listening | Failure | RawStatus
+Reply: TypeAlias = Listening | Failure | Finished
 
 
 class Child:
     """A process that starts importing at once, and learns its job from `order`."""
 
-    def __init__(self) -> None:
+    def __init__(self, module: str = f"{__package__}.child") -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", f"{__package__}.child"],
+            [sys.executable, "-P", "-m", module],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
             **system.OWN_GROUP,
         )
-        self._endpoint = ""
+        self.pid, self._endpoints = self._process.pid, tuple[str, ...]()
         self._lines: SimpleQueue[bytes] = SimpleQueue()
         self._reader = threading.Thread(target=self._read, daemon=True)
         self._reader.start()
@@ -76,18 +83,18 @@ class Child:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def order(self, order: Order) -> str:
+    def order(self, order: msgspec.Struct) -> str:
         """Give the order, and return the endpoint where the process then listens."""
         assert self._process.stdin
         with contextlib.suppress(OSError, EOFError):
             self._process.stdin.write(msgspec.json.encode(order, enc_hook=plain) + b"\n")
             self._process.stdin.flush()
             if isinstance(reply := self.reply(START_SECONDS), Listening):
-                self._endpoint = reply.endpoint
-                return reply.endpoint
+                self._endpoints = reply.endpoints
+                return reply.endpoints[0]
         raise RigloopError("a process of the run ended while it was starting")
 
-    def reply(self, seconds: float) -> Listening | RawStatus | None:
+    def reply(self, seconds: float) -> Listening | Finished | None:
         """The next reply, if it comes in time. Raises EOFError if the process has ended."""
         try:
             line = self._lines.get(timeout=seconds)
@@ -100,12 +107,63 @@ class Child:
             raise (InputError if reply.bad_input else RigloopError)(reply.message)
         return reply
 
+    def wait(self) -> None:
+        self._process.wait()
+
     def __enter__(self) -> Self:
         return self
 
     def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
         self._process.kill()
         self._reader.join()
         with contextlib.suppress(OSError):
             self._process.__exit__(None, None, None)
-        sockets.remove(self._endpoint)
+        for endpoint in self._endpoints:
+            sockets.remove(endpoint)
+
+
+class Parent:
+    """A child's view of it. The order comes on standard input, and replies go to standard output,
+    a line of JSON each. When standard input closes, the parent has ended, and so does the child.
+    """
+
+    def __init__(self) -> None:
+        self.gone = threading.Event()
+        self.grace = 0.0  # s that the child may take to wind up
+        self._endpoints: list[str] = []
+
+    def obey(self, kind: Any, job: Callable[[Any, "Parent"], None]) -> None:
+        try:
+            if (line := sys.stdin.buffer.readline()).endswith(b"\n"):
+                threading.Thread(target=self._follow, daemon=True).start()
+                job(msgspec.json.decode(line, type=kind), self)
+        except RigloopError as error:
+            self.reply(Failure(str(error), bad_input=isinstance(error, InputError)))
+        except BrokenPipeError:
+            pass  # The parent has ended.
+        except Exception:
+            traceback.print_exc()
+        finally:
+            self._leave()
+
+    def reply(self, reply: Reply) -> None:
+        sys.stdout.buffer.write(msgspec.json.encode(reply) + b"\n")
+        sys.stdout.buffer.flush()
+
+    def listening(self, *endpoints: str) -> None:
+        self._endpoints += endpoints
+        self.reply(Listening(endpoints))
+
+    def _follow(self) -> None:
+        sys.stdin.buffer.read()
+        self.gone.set()
+        time.sleep(self.grace)
+        self._leave()
+
+    def _leave(self) -> None:
+        for endpoint in self._endpoints:
+            sockets.remove(endpoint)
+        os._exit(0)

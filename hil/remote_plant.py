@@ -1,15 +1,15 @@
 """The service's end of the plant link."""
 
 import statistics
+from collections.abc import Callable
 from time import perf_counter_ns
 
-import msgspec
 import zmq
 
-from ..common import system
 from ..common.errors import InputError
+from ..common.files import PathLike
 from . import link, sockets
-from .link import Command, Hello, Notice, Ping, Refusal, Sample, Start, Stop, Welcome, encode
+from .link import Hello, Notice, Ping, Refusal, Sample, Welcome, encode
 from .sockets import NO_WAIT
 
 REOPEN_SECONDS = 10.0  # for a bridge that has to open its port again
@@ -17,23 +17,32 @@ WAIT_MS = 20  # for a sample, before the service looks after its other duties
 
 
 class RemotePlant:
-    def __init__(self, endpoint: str, patience: float) -> None:
+    def __init__(self, endpoint: str, keys: PathLike | None) -> None:
         self._endpoint = endpoint
-        self._socket = sockets.connect(endpoint)
+        self._socket = sockets.connect(endpoint, keys)
         self._socket.rcvtimeo = WAIT_MS
         self._inbox = sockets.Inbox(self._socket)
-        welcome = self._ask(Hello(), patience)
-        if not isinstance(welcome, Welcome):
-            raise InputError(f"{endpoint}: what answers there is not a rigloop plant")
-        self.plant, self.physical = welcome.plant, welcome.physical
-        system.keep_to(welcome.core)
+
+    def close(self) -> None:
+        self._socket.close(linger=100)
+
+    def hello(self, patience: float, alive: Callable[[], bool]) -> Welcome:
+        """Wait for up to `patience` seconds, and only while the server is `alive`."""
+        self.send(Hello())
+        deadline = perf_counter_ns() + round(patience * 1e9)
+        while alive() and perf_counter_ns() < deadline and not self._socket.poll(100):
+            pass
+        if not isinstance(welcome := self._answer(0.0), Welcome):
+            raise InputError(f"{self._endpoint}: what answers there is not a rigloop plant")
+        return welcome
 
     def check_reachable(self, rate: float) -> None:
         """Refuse a rate at which a sample and its command cannot make the round trip."""
         trips = []
         for _ in range(51):
             began = perf_counter_ns()
-            self._ask(Ping(), link.PATIENCE_SECONDS)
+            self.send(Ping())
+            self._answer(link.PATIENCE_SECONDS)
             trips.append(perf_counter_ns() - began)
         # The work at both ends takes about half as long again as the bare trip.
         reachable = 1e9 / (1.5 * statistics.median(trips))
@@ -43,41 +52,47 @@ class RemotePlant:
                 "lower --rate or use --lockstep"
             )
 
-    def send(self, message: Start | Command | Stop | Hello | Ping) -> None:
+    def send(self, message: link.ToPlant) -> None:
         try:  # noqa: SIM105 (`suppress` would cost a microsecond in every tick)
             self._socket.send(encode(message), NO_WAIT)
         except zmq.Again:
             pass  # A full queue means that the plant has stopped reading.
 
-    def newest_sample(self) -> Sample | Notice | None:
-        """Wait briefly for a sample. Of several that have piled up, only the last counts."""
+    def news(self) -> list[Sample | Notice | Refusal]:
+        """Wait briefly for a message, and return all that have piled up."""
+        found = []
         try:
-            data = self._socket.recv()
-            while self._inbox.has_message():
-                data = self._socket.recv()
+            while True:
+                if isinstance(message := _decoded(self._socket.recv()), (Sample, Notice, Refusal)):
+                    found.append(message)
+                if not self._inbox.has_message():
+                    return found
         except zmq.Again:
-            return None
-        message = self._decoded(data)
-        return message if isinstance(message, (Sample, Notice)) else None
+            return found
 
-    def _ask(self, message: Hello | Ping, patience: float) -> link.FromPlant | None:
-        self.send(message)
+    def drain(self) -> None:
+        while self._inbox.has_message():
+            self._socket.recv()
+
+    def _answer(self, patience: float) -> link.FromPlant | None:
         while isinstance(reply := self._reply(patience), Notice):
             patience = REOPEN_SECONDS
+        if isinstance(reply, Refusal):
+            raise InputError(reply.reason)
         return reply
 
     def _reply(self, patience: float) -> link.FromPlant | None:
         if not self._inbox.has_message(perf_counter_ns() + round(patience * 1e9)):
+            keys = ", and check --keys" if self._endpoint.startswith("tcp") else ""
             raise InputError(
-                f"{self._endpoint}: no plant answers there; start one with `rigloop plant`"
+                f"{self._endpoint}: no plant answers there; start one with `rigloop plant`{keys}"
             )
-        return self._decoded(self._socket.recv())
+        return _decoded(self._socket.recv())
 
-    def _decoded(self, data: bytes) -> link.FromPlant | None:
-        try:
-            message: link.FromPlant = link.decode_at_service(data)
-        except (msgspec.DecodeError, UnicodeDecodeError, InputError):
-            return None
-        if isinstance(message, Refusal):
-            raise InputError(message.reason)
-        return message
+
+def _decoded(data: bytes) -> link.FromPlant | None:
+    try:
+        message: link.FromPlant = link.decode_at_service(data)
+    except link.UNREADABLE:
+        return None
+    return message

@@ -3,32 +3,72 @@
 import contextlib
 from collections.abc import Callable
 from time import perf_counter_ns
+from typing import TYPE_CHECKING, Any
 
-import msgspec
 import zmq
 
 from ..common import system
 from ..common.errors import RigloopError
 from . import link, sockets
-from .link import Command, Hello, Ping, Refusal, Start, Stop, Welcome, encode
+from .faults import Fault
+from .link import (
+    Bye,
+    Change,
+    Command,
+    Hello,
+    Pace,
+    Ping,
+    Push,
+    Refusal,
+    Start,
+    Stop,
+    Welcome,
+    encode,
+)
+from .stopping import StopListener
+
+if TYPE_CHECKING:
+    from .gate import Gate
+
+PATIENCE_NS = round(link.PATIENCE_SECONDS * 1e9)
+RELEASING = (Fault.COMMAND_TIMEOUT, Fault.LINK_LOST, Fault.REBOOTED)
 
 
 class PlantServer:
-    def __init__(self, on_event: Callable[[str], None]) -> None:
-        self._socket, self.endpoint = sockets.listen("plant")
+    def __init__(
+        self, on_event: Callable[[str], None], gate: "Gate | None", core: int | None
+    ) -> None:
+        self._socket, self.endpoint = gate.listen("requests") if gate else sockets.listen("plant")
         self._inbox, self._on_event = sockets.Inbox(self._socket), on_event
-        self._service = b""  # the one in charge
-        self._core: int | None = None
+        self._service, self._running = b"", False  # the one in charge; whether it has a session
+        self.heard_ns = 0  # from it, other than a command
+        self._gate, self._core = gate, core
+        self.stop_requested = False
+        self._stops = StopListener(
+            gate.listen("stop") if gate else sockets.listen("stop"), self._emergency_stop
+        )
+        self.stop_endpoint = self._stops.endpoint
 
-    def _welcome(self, sender: bytes) -> Welcome:
+    def _describe(self, sender: bytes) -> tuple[Any, bool, float]:
+        """The plant, whether it is physical, and its output now."""
         raise NotImplementedError
 
     def _session(self, start: Start) -> str | None:
         """Run until the output is cut, and return any fault."""
         raise NotImplementedError
 
+    def _adjust(self, message: Change | Push) -> None:
+        raise NotImplementedError
+
+    def _forget_changes(self) -> None:
+        raise NotImplementedError
+
+    def _emergency_stop(self) -> None:
+        """Runs in the stop socket's thread. It latches until a service acknowledges it."""
+        self.stop_requested = True
+
     def prepare(self) -> None:
-        self._core = system.current_core()
+        self._core = system.current_core() if self._core is None else self._core
 
     def serve_until_interrupted(self, on_ready: Callable[[str], None]) -> None:
         with contextlib.closing(self), contextlib.suppress(KeyboardInterrupt):
@@ -38,25 +78,28 @@ class PlantServer:
                 self.receive(perf_counter_ns() + 200_000_000)
 
     def close(self) -> None:
+        self._stops.close()
         self._socket.close(linger=100)  # ms, for a last sample to get out
         sockets.remove(self.endpoint)
+        if self._gate:
+            self._gate.close()
 
     def send(self, data: bytes) -> None:
         self._socket.send(self._service, sockets.MORE)
         self._socket.send(data)
 
-    def receive(self, deadline_ns: int) -> tuple[Command | Stop | None, int]:
-        """The next message from the service in charge, and when it came. Others are answered."""
+    def receive(self, deadline_ns: int) -> tuple[Command | Stop | Pace | None, int]:
+        """The next message for the session, and when it came. Others are dealt with here."""
         while self._inbox.has_message(deadline_ns):
             sender, data = self._socket.recv(), self._socket.recv()
             now = perf_counter_ns()
             message = self._decoded(data)
-            if isinstance(message, (Command, Stop)):
+            if isinstance(message, (Command, Stop, Pace)):
                 if sender == self._service:
                     return message, now
-            elif message and (reply := self._answer(sender, message)):
+            elif message and (reply := self._answer(sender, message, now)):
                 self._socket.send_multipart([sender, encode(reply)])
-            if now > deadline_ns:
+            if now > deadline_ns and not (sender == self._service and isinstance(message, Change)):
                 break  # A flood of other messages must not hold up the clock or the cut.
         return None, 0
 
@@ -66,27 +109,52 @@ class PlantServer:
             return None
         try:
             return link.decode_at_plant(data)
-        except (msgspec.DecodeError, UnicodeDecodeError):
+        except link.UNREADABLE:
             return None
 
-    def _answer(self, sender: bytes, message: Hello | Ping | Start) -> link.FromPlant | None:
-        if self._service:
+    def _answer(self, sender: bytes, message: link.ToPlant, now: int) -> link.FromPlant | None:
+        in_charge = sender == self._service
+        if in_charge:
+            self.heard_ns = now
+        elif self._running or (self._service and now < self.heard_ns + PATIENCE_NS):
             return Refusal("another service is using this plant")
         try:
             match message:
+                case Ping():
+                    return message
+                case Change() | Push() if in_charge:
+                    self._adjust(message)
+                case _ if self._running:
+                    pass
                 case Hello(version) if version != link.VERSION:
                     return Refusal(f"the plant speaks link version {link.VERSION}, not {version}")
                 case Hello():
-                    system.keep_to(self._core)
                     return self._welcome(sender)
-                case Ping():
-                    return message
-            self._service = sender
-            self._on_event("a service connected")
-            fault = self._session(message)
-            self._on_event(f"output cut after {f'fault {fault}' if fault else 'the run ended'}")
+                case Start():
+                    self._run(sender, message)
+                case Bye() if in_charge:
+                    self._service = b""
         except RigloopError as error:
             return Refusal(str(error))
-        finally:
-            self._service = b""
         return None
+
+    def _welcome(self, sender: bytes) -> Welcome:
+        system.keep_to(self._core)
+        self.stop_requested = False
+        self._forget_changes()
+        plant, physical, output = self._describe(sender)
+        core = None if self._gate else self._core
+        return Welcome(plant, physical, core, output, self.stop_endpoint)
+
+    def _run(self, sender: bytes, start: Start) -> None:
+        if sender != self._service:
+            self._on_event("a service connected")
+        self._service, self._running = sender, True
+        self.stop_requested &= not start.acknowledged
+        try:
+            fault = self._session(start)
+        finally:
+            self._running, self.heard_ns = False, perf_counter_ns()
+        if fault in RELEASING:
+            self._service = b""  # It may be gone, so another need not wait for its turn.
+        self._on_event(f"output cut after {f'fault {fault}' if fault else 'the run ended'}")

@@ -1,183 +1,215 @@
-"""The control service: receive, estimate, decide, guard, send."""
+"""The control service: the loop, and between its ticks the orders of its host."""
 
-import struct
-import zlib
-from math import inf, nan
-from time import perf_counter
+import gc
+from collections import deque
+from math import inf
+from time import perf_counter, perf_counter_ns
+from typing import Any
+
+import numpy as np
+import zmq
 
 from ..common import system
 from ..common.errors import InputError
-from ..common.settings import Positive, Seed, Settings
-from ..controllers.controller import Controller
-from ..controllers.files import ControllerFile
-from ..plants.plant import UNLIMITED, Rate
-from . import link, sockets
-from .faults import Fault
-from .guard import STOP_SECONDS, Guard, State
-from .link import Command, Sample, Speed, Start, Stop
-from .remote_plant import WAIT_MS, RemotePlant
-from .status import RawStatus, Status
-from .timing import Stopwatch
+from ..controllers.program import Program
+from ..controllers.runner import is_loaded
+from . import sockets
+from .core import Core, new_runner
+from .link import Bye, Change, Pace, Ping, encode
+from .loop import Loop
+from .orders import (
+    Adopt,
+    AnyOrder,
+    Attach,
+    Beat,
+    Do,
+    Episode,
+    Forward,
+    Load,
+    Options,
+    Progress,
+    Report,
+    decode_order,
+)
+from .remote_plant import RemotePlant
+from .warden import Warden
 
 LEASE_SECONDS = 1.0  # An armed plant stops when its owner has been silent for this long.
-STALE_SECONDS = 0.5  # beyond the period, for a sample in real time
-CHORES_SECONDS = 0.01  # between looks at the owner's requests
-
-
-class Options(Settings, frozen=True, kw_only=True):
-    rate: Rate | None = None
-    duration: Positive | None = None
-    seed: Seed = 0
-    lockstep: bool = False
-    speed: Speed | None = None
-    arm: bool = False
-    fall_back: bool = False
-    balance_only: bool = False
+ORDER_SECONDS, REPORT_SECONDS, PING_SECONDS = 0.002, 0.02, 0.5  # between each
 
 
 class Service:
-    """Runs one controller on one plant. Its owner sends b"status" as a heartbeat, or b"stop"."""
+    def __init__(self, options: Options, host: sockets.Socket) -> None:
+        self._host, self._inbox, self._options = host, sockets.Inbox(host), options
+        # These carry the host's messages, which can be large, and so stay off the loop's core.
+        self._other_threads = system.other_threads()
+        self._loop = Loop(options, self._obey_schedule)
+        self._warden = Warden(self._loop, options)
+        self._schedule: deque[tuple[AnyOrder, list[Any]]] = deque()
+        self._arrays: list[Any] = []  # the weights, then any visit counts
+        self._attached = False
+        self._obeyed, self._host_silent = 0, 0.0
+        self._reported = self._pinged = 0.0
 
-    def __init__(
-        self,
-        file: ControllerFile,
-        endpoint: str,
-        patience: float,
-        options: Options,
-        requests: sockets.Socket,
-    ) -> None:
-        Controller(
-            file, None, options.balance_only
-        )  # Compile while the plant's server is doing the same.
-        self._link = RemotePlant(endpoint, patience)
-        plant = self._plant = self._link.plant.adjusted(
-            {"rate": options.rate} if options.rate else {}
-        )
-        file.check_runs_on(plant)
-        if self._link.physical and options.lockstep:
-            raise InputError("a rig keeps its own time, so it cannot run in lockstep")
-        if self._link.physical and options.arm:
-            file.check_may_drive(plant)
-        if not (options.lockstep or options.fall_back):
-            self._link.check_reachable(plant.rate)
-        self._controller, self._guard = (
-            Controller(file, plant.rate, options.balance_only),
-            Guard(plant),
-        )
-        if options.arm or not self._link.physical:
-            self._guard.arm()
+    def run(self) -> None:
+        self._host.poll()
+        loop, looked = self._loop, perf_counter()
+        with system.ticking(real_time=not self._options.lockstep):
+            while not self._warden.over:
+                if loop.start:
+                    loop.serve()
+                    self._warden.oversee()
+                else:
+                    self._inbox.has_message(perf_counter_ns() + round(REPORT_SECONDS * 1e9))
+                if (elapsed := perf_counter() - looked) > ORDER_SECONDS or not loop.start:
+                    looked += elapsed
+                    self._chores(looked, elapsed)
+        self._leave_plant()
+        self._report()
 
-        unpaced = options.lockstep and not options.speed
-        seconds = options.duration or (plant.duration if unpaced else None)
-        ticks = plant.ticks(seconds) if seconds else 0
-        self._start = Start(
-            plant.rate,
-            ticks,
-            options.seed,
-            options.lockstep,
-            options.speed,
-            options.fall_back,
-            options.arm,
-        )
-        self._names = [signal.name for signal in (plant.command, *plant.inputs)]
-        self._watches_estimate = any(s.high < UNLIMITED for s in plant.states[len(plant.inputs) :])
-        self._requests, self._inbox = requests, sockets.Inbox(requests)
-        self._sample = Sample(-1, (), 0.0)
-        self._latency, self._period_error = Stopwatch(), Stopwatch()
-        self._checksum, self._notice = 0, ""
-        self._stop_by = inf
-        self._owner_silent = 0.0
-
-    def run(self) -> RawStatus:
-        """Tick until the plant has no more samples, a fault latches, or the owner's stop is over."""
-        guard, silent, chores_done = self._guard, 0.0, perf_counter()
-        with system.ticking(real_time=not self._start.lockstep):
-            self._link.send(self._start)
-            while not (self._sample.last or guard.fault or self._stopped()):
-                if isinstance(news := self._link.newest_sample(), Sample):
-                    self._tick(news)
-                    silent = 0.0
-                elif news:
-                    self._notice, silent = news.text, 0.0
-                    self._link.send(Command(-1, self._plant.safe_output))
-                elif (silent := silent + WAIT_MS / 1000) > self._sample_patience():
-                    guard.trip(Fault.STALE_SAMPLE)
-                if (elapsed := perf_counter() - chores_done) > CHORES_SECONDS:
-                    chores_done += elapsed
-                    self._serve_owner(elapsed)
-            self._finish()
-        return self._status()
-
-    def _tick(self, sample: Sample) -> None:
-        guard, controller = self._guard, self._controller
-        unanswered = sample.tick - self._sample.tick - 1
-        if sample.fault:
-            guard.trip(sample.fault)
-        if not sample.last:
-            guard.check_sample(sample.values, unanswered)
-            wish = (
-                nan if guard.fault else controller.step(sample.values, sample.applied, unanswered)
-            )
-            if self._watches_estimate:
-                guard.check_state(controller.estimate.tolist())
-            self._link.send(Command(sample.tick, guard.passed(wish)))
-            self._checksum = zlib.crc32(struct.pack("<d", guard.output), self._checksum)
-        self._sample = sample
-        self._latency.add(sample.latency_ns)
-        self._period_error.add(sample.period_error_ns)
-
-    def _stopped(self) -> bool:
-        """A plant that ticks too slowly to ramp down in time is cut."""
-        asked = self._stop_by < inf
-        return asked and (self._guard.state is State.DISARMED or perf_counter() > self._stop_by)
-
-    def _sample_patience(self) -> float:
-        period = 1 / (self._start.rate * (self._start.speed or 1))
-        # A bridge names the cause of a silence itself, once it has made sure of it.
-        forgiving = self._start.lockstep or self._start.fall_back or self._link.physical
-        return period + (link.PATIENCE_SECONDS if forgiving else STALE_SECONDS)
-
-    def _serve_owner(self, elapsed: float) -> None:
-        # If this process was itself held up, the owner may have had no chance to speak.
-        self._owner_silent += min(elapsed, 0.1)
+    def _chores(self, now: float, elapsed: float) -> None:
+        loop = self._loop
+        # If this process was itself held up, the host may have had no chance to speak.
+        self._host_silent += min(elapsed, 0.1)
         if self._inbox.has_message():
-            owner, *request = self._requests.recv_multipart()
-            self._owner_silent = 0.0
-            if request == [b"stop"]:
-                self._stop_by = min(self._stop_by, perf_counter() + 2 * STOP_SECONDS)
-                self._guard.stop()
-            self._requests.send_multipart([owner, link.encode(self._status())])
-        elif self._owner_silent > LEASE_SECONDS and self._guard.state is not State.DISARMED:
-            self._guard.trip(Fault.OWNER_LOST)
+            self._take_order()
+        elif now > self._reported + REPORT_SECONDS or not loop.start:
+            self._report()
+        if not self._attached:
+            return
+        if self._host_silent > LEASE_SECONDS:
+            self._warden.lose_host()
+        if not loop.start:
+            self._warden.oversee()
+        if (loop.pace.paused or not loop.start) and now > self._pinged + PING_SECONDS:
+            self._pinged = now
+            loop.link.send(Ping())  # keeps the plant ours
+        if loop.start and now > self._reported + 5 * REPORT_SECONDS:
+            self._report()
 
-    def _finish(self) -> None:
-        self._guard.stop()
-        while self._guard.state is State.STOPPING:
-            self._guard.passed(0.0)
-        if not self._sample.last:
-            self._link.send(Stop())
-            # The plant's last sample confirms that the output is cut.
-            replies = (self._link.newest_sample() for _ in range(25))
-            if not any(isinstance(reply, Sample) and reply.last for reply in replies):
-                self._guard.trip(Fault.STALE_SAMPLE)
+    def _take_order(self) -> None:
+        header, *frames = self._host.recv_multipart(copy=False)
+        order, self._host_silent = decode_order(header.buffer), 0.0
+        if isinstance(order, Beat):
+            return
+        arrays = [
+            np.require(np.frombuffer(frame.buffer), requirements=["A", "W"]) for frame in frames
+        ]
+        refusal, fetched = "", []
+        try:
+            if order.at is None:
+                fetched = self._obey(order, arrays)
+            else:
+                self._schedule.append((order, arrays))
+                self._loop.due = self._schedule[0][0].at or 0
+        except InputError as error:
+            refusal = str(error)
+        self._obeyed = order.number
+        self._report(refusal, fetched)
 
-    def _status(self) -> RawStatus:
-        plant, sample, guard = self._plant, self._sample, self._guard
-        steps = max(sample.tick, 0)
-        ticks = min(steps + sample.skipped, self._start.ticks or steps + sample.skipped)
-        status = Status(
-            state=guard.state,
-            physical=self._link.physical,
-            preparing=self._notice if sample.tick < 0 else "",
-            success=not guard.fault and plant.held(sample.streak, steps),
-            fault=guard.fault,
-            ticks=ticks,
-            missed_ticks=ticks - steps + sample.late,
-            rate_hz=plant.rate,
-            lockstep=sample.lockstep,
-            seconds=steps / plant.rate,
-            seconds_in_goal=sample.streak / plant.rate,
-            signals=dict(zip(self._names, (guard.output, *sample.values), strict=False)),
-            commands_crc32=self._checksum,
-        )
-        return RawStatus(status, self._latency.histogram, self._period_error.histogram)
+    def _obey_schedule(self) -> None:
+        due = self._loop.due
+        while self._schedule and self._schedule[0][0].at == due:
+            self._obey(*self._schedule.popleft())
+        self._loop.due = self._schedule[0][0].at or 0 if self._schedule else inf
+
+    def _obey(self, order: AnyOrder, arrays: list[Any]) -> list[Any]:
+        loop = self._loop
+        match order:
+            case Load():
+                self._load(order.program)
+            case Adopt():
+                self._adopt(order, arrays)
+            case Attach():
+                self._attach(order, arrays)
+            case Episode():
+                self._warden.begin_episode(order.seed, order.enough)
+            case Forward(message=message):
+                loop.pace = message if isinstance(message, Pace) else loop.pace
+                loop.link.send(message)
+                loop.note(str(message.__struct_config__.tag), message)
+            case Do(deed="fetch"):
+                return self._arrays
+            case Do(deed="snapshot"):
+                loop.note("snapshot", loop.core.snapshot())
+            case Do(deed="last"):
+                loop.duration = order.value
+            case Do():
+                self._warden.do(order.deed, order.value)
+        return []
+
+    def _load(self, program: Program) -> None:
+        """This stalls the tick, so a simulation is paused for it and an armed rig refuses it."""
+        if is_loaded(program):
+            return
+        loop = self._loop
+        if loop.start and loop.physical:
+            if loop.start.arm:
+                raise InputError(
+                    "this kind of controller must be compiled first, so stop the rig, then swap"
+                )
+            loop.end()
+        elif loop.start:
+            loop.link.send(Pace(loop.pace.lockstep, loop.pace.speed, paused=True))
+        self._report(busy=True)
+        new_runner(program, np.zeros(1))
+        gc.collect()
+        if loop.start:
+            loop.link.send(loop.pace)
+
+    def _adopt(self, order: Adopt, arrays: list[Any]) -> None:
+        loop, program = self._loop, order.program
+        self._load(program)
+        if len(arrays) > 1:
+            loop.end()  # Code that learns is loaded only between episodes.
+            self._report(busy=True)
+        self._arrays = arrays or self._arrays[:1]
+        runner = new_runner(program, *self._arrays)
+        if not self._attached:
+            loop.core = Core(runner, order.plant)
+        elif order.plant != loop.plant:
+            loop.link.send(Change(order.plant))
+        loop.core.adopt(runner, order.plant)
+        loop.plant = order.plant
+        loop.journal.follow(loop.core, order.columns)
+        loop.note("setup", order.number)
+
+    def _attach(self, order: Attach, arrays: list[Any]) -> None:
+        loop, link = self._loop, RemotePlant(order.endpoint, order.keys)
+        if self._attached:
+            if order.physical or loop.physical:
+                loop.do("stop")
+            loop.end()
+            loop.do("end")
+        self._report(busy=True)
+        system.keep_to(order.core, apart=self._other_threads)
+        if order.physical or not (loop.pace.lockstep or self._options.fall_back):
+            try:
+                link.check_reachable(order.adopt.plant.rate)
+            except InputError:
+                link.close()
+                raise
+        self._leave_plant()
+        if order.physical:
+            loop.pace = Pace(False, None)
+        loop.link, loop.plant, loop.physical = link, order.adopt.plant, order.physical
+        order.adopt.number = order.number
+        self._adopt(order.adopt, arrays)
+        self._warden.attached(again=self._attached)
+        self._attached = True
+
+    def _leave_plant(self) -> None:
+        if self._attached:
+            self._loop.end()
+            self._loop.link.send(Bye())
+            self._loop.link.close()
+
+    def _report(self, refusal: str = "", arrays: Any = (), busy: bool = False) -> None:
+        progress = self._loop.progress() if self._attached else Progress()
+        progress.obeyed, progress.busy, progress.over = self._obeyed, busy, self._warden.over
+        report = encode(Report(progress, self._loop.journal.take(), refusal))
+        self._reported = perf_counter()
+        try:
+            self._host.send_multipart([report, *arrays], zmq.NOBLOCK)
+        except zmq.Again:
+            self._host_silent = inf  # It has read nothing for many seconds.

@@ -11,10 +11,13 @@ import zmq
 
 from ..common import system
 from ..common.errors import InputError
+from ..common.files import PathLike
+from .keys import client_key
 
 Socket: TypeAlias = "zmq.Socket[bytes]"
 
 MAX_MESSAGE_BYTES = 16 << 20  # A car's settings may hold a long lead profile.
+QUEUE = 200  # messages to or from one client: four seconds of telemetry
 # Plain integers, because enum arithmetic would cost a microsecond in every tick.
 EVENTS, READABLE, NO_WAIT, MORE = (
     int(zmq.EVENTS),
@@ -28,9 +31,11 @@ def is_endpoint(name: Any) -> bool:
     return isinstance(name, str) and "://" in name
 
 
-def listen(role: str) -> tuple[Socket, str]:
-    """A ROUTER socket at a new endpoint: ipc where there is any, or else loopback TCP with CURVE."""
-    socket = _socket(zmq.ROUTER)
+def listen(
+    role: str, kind: int = zmq.ROUTER, context: Any = None, **limits: int
+) -> tuple[Socket, str]:
+    """A socket at a new endpoint: ipc where there is any, or else loopback TCP with CURVE."""
+    socket = new_socket(kind, context, **limits)
     path = system.private_folder() / f"{role}-{os.urandom(4).hex()}"
     if system.PORTABLE or len(os.fsencode(path)) > zmq.IPC_PATH_MAX_LEN:
         socket.curve_secretkey, socket.curve_server = _secret_key(), True
@@ -40,9 +45,15 @@ def listen(role: str) -> tuple[Socket, str]:
     return socket, socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
 
-def connect(endpoint: str) -> Socket:
-    socket = _socket(zmq.DEALER)
-    if endpoint.startswith("tcp://"):
+def connect(endpoint: str, keys: PathLike | None = None, **limits: int) -> Socket:
+    """A DEALER socket. Without `keys`, TCP reaches only this user's own loopback endpoints."""
+    key = client_key(keys) if keys and endpoint.startswith("tcp://") else None
+    socket = new_socket(zmq.DEALER, None, **limits)
+    if key:
+        socket.curve_serverkey, socket.curve_secretkey = key.service.encode(), key.secret.encode()
+        socket.curve_publickey = zmq.curve_public(key.secret.encode())
+        socket.reconnect_ivl = 200  # ms; a wrong key would otherwise hammer the other end
+    elif endpoint.startswith("tcp://"):
         socket.curve_serverkey = zmq.curve_public(_secret_key())
         socket.curve_publickey, socket.curve_secretkey = zmq.curve_keypair()
     try:
@@ -51,6 +62,13 @@ def connect(endpoint: str) -> Socket:
         socket.close()
         raise InputError(f"{endpoint}: not an endpoint such as `rigloop plant` prints") from None
     return socket
+
+
+def beside(reached: str, named: str) -> str:
+    """An endpoint as its server `named` it, for a client that `reached` that server elsewhere."""
+    if not (reached.startswith("tcp://") and named.startswith("tcp://")):
+        return named
+    return f"{reached.rpartition(':')[0]}:{named.rpartition(':')[2]}"
 
 
 def remove(endpoint: str) -> None:
@@ -76,10 +94,12 @@ class Inbox:
         return True
 
 
-def _socket(kind: int) -> Socket:
-    socket: Socket = zmq.Context.instance().socket(kind)
-    socket.linger = 0
-    socket.maxmsgsize = MAX_MESSAGE_BYTES
+def new_socket(
+    kind: int, context: Any, largest: int = MAX_MESSAGE_BYTES, queue: int = 1000
+) -> Socket:
+    """`largest` is a message's limit in bytes, or -1, and `queue` how many may wait for each peer."""
+    socket: Socket = (context or zmq.Context.instance()).socket(kind)
+    socket.linger, socket.maxmsgsize, socket.hwm = 0, largest, queue
     socket.reconnect_ivl = 10  # ms
     return socket
 

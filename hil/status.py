@@ -1,41 +1,97 @@
 """What the service says about a run, while it lasts and when it is over."""
 
+import zlib
+
 import msgspec
 
 from .guard import State
+from .orders import Progress
+from .setups import Setup
+from .telemetry import Ticks
 from .timing import Histogram, Spread
+
+
+class Learning(msgspec.Struct, kw_only=True):
+    phase: str = "testing"  # then learning, and at last done
+    paused: bool = False
+    episodes: int = 0  # learned from, so far
+    planned: int = 0
+    plant_seconds: float = 0.0  # in all its episodes, tests included
+    tests: list[tuple[int, float]] = []  # episodes so far, and success; the first is the start's
+    adopted: bool = False
+    path: str | None = None  # of the best result, once one has tested better than the start
+    checkpoint: str | None = None  # of the latest, tested or not
 
 
 class Status(msgspec.Struct, kw_only=True):
     """A run so far. `rigloop run --json` prints the last one."""
 
+    name: str = ""  # of the service
+    address: str = ""  # where it listens on the network, if it does
+    controller: str = ""
+    plant: str = ""
     state: State = State.DISARMED
     physical: bool = False  # a rig, or a virtual one
     preparing: str = ""  # what a rig is doing before its first tick
+    ticking: bool = False
     success: bool = False  # The plant has held its goal for long enough, with no fault.
     fault: str | None = None
+    problem: str | None = None  # the last trouble that was no fault, such as a full disk
     ticks: int = 0  # missed ones included
     missed_ticks: int = 0
     rate_hz: float = 0.0
     lockstep: bool = False
+    speed: float | None = None
+    paused: bool = False
     seconds: float = 0.0  # of the plant's own time
     seconds_in_goal: float = 0.0  # up to now, without a break
     signals: dict[str, float | None] = {}  # the newest measurements and command
     commands_crc32: int = 0  # of every command so far; equal for identical runs
     latency_us: Spread = Spread(0, 0, 0)
     period_error_us: Spread = Spread(0, 0, 0)
+    revision: int = 0  # changes with each swap and setting
+    recording: str | None = None
+    learning: Learning | None = None
 
 
-class RawStatus(msgspec.Struct, tag=True):
-    """The service sends histograms, and leaves working out their percentiles to whoever asked."""
+class Tally:
+    """Works the statistics out of the rows, so that the service need not."""
 
-    status: Status
-    latency: Histogram
-    period_error: Histogram
+    def __init__(self) -> None:
+        self._latency, self._period_error = Histogram(), Histogram()
+        self._checksum, self._newest = 0, dict[str, float]()
 
-    def finished(self) -> Status:
-        return msgspec.structs.replace(
-            self.status,
-            latency_us=self.latency.spread(),
-            period_error_us=self.period_error.spread(),
+    def add(self, ticks: Ticks, setup: Setup) -> None:
+        columns = ticks.by_name()
+        self._latency.add(columns["latency_us"])
+        self._period_error.add(columns["period_error_us"])
+        commands = columns[setup.plant.command.name][columns["answered"] > 0]
+        self._checksum = zlib.crc32(commands.tobytes(), self._checksum)
+        self._newest = dict(zip(ticks.columns, ticks.table()[-1].tolist(), strict=True))
+
+    def status(self, now: Progress, setup: Setup) -> Status:
+        plant = setup.plant
+        signals = {s.name: self._newest.get(s.name) for s in (plant.command, *plant.inputs)}
+        if not now.ticking:
+            signals[plant.command.name] = plant.safe_output
+        return Status(
+            controller=setup.file.name,
+            state=now.state,
+            physical=bool(setup.rig),
+            preparing=now.preparing,
+            ticking=now.ticking,
+            success=not now.fault and bool(plant.held(now.streak, now.steps)),
+            fault=now.fault,
+            ticks=now.ticks,
+            missed_ticks=now.missed_ticks,
+            rate_hz=plant.rate,
+            lockstep=now.lockstep,
+            speed=now.speed,
+            paused=now.paused,
+            seconds=now.seconds,
+            seconds_in_goal=now.streak / plant.rate,
+            signals=signals,
+            commands_crc32=self._checksum,
+            latency_us=self._latency.spread(),
+            period_error_us=self._period_error.spread(),
         )

@@ -1,11 +1,11 @@
 """The clock that paces a plant's samples, and the statistics of how well it was kept."""
 
-import math
 from time import perf_counter_ns
 
 import msgspec
 import numpy as np
 
+from ..common.kernels import Array
 from ..common.system import SPIN_NS, let_others_run
 
 
@@ -39,28 +39,21 @@ class Spread(msgspec.Struct, frozen=True):
     max: float
 
 
-class Histogram(msgspec.Struct):
+class Histogram:
     """Durations in bins 2% wide, so that a run of any length takes the same memory."""
 
-    counts: bytearray = msgspec.field(default_factory=lambda: bytearray(8 * 1400))
-    longest_ns: int = 0
+    def __init__(self) -> None:
+        self._counts, self._longest = np.zeros(1400, np.int64), 0.0
+
+    def add(self, microseconds: Array) -> None:
+        """NaN is a duration that was not measured."""
+        if len(known := microseconds[microseconds >= 0]):
+            bins = np.minimum(50 * np.log1p(1000 * known), len(self._counts) - 1).astype(int)
+            np.add.at(self._counts, bins, 1)
+            self._longest = max(self._longest, float(known.max()))
 
     def spread(self) -> Spread:
-        running = np.frombuffer(self.counts, np.int64).cumsum()
+        running = self._counts.cumsum()
         bins = np.searchsorted(running, running[-1] * np.array([0.5, 0.99]))
-        times = np.minimum(np.expm1((bins + 0.5) / 50), self.longest_ns)
-        return Spread(*(round(float(ns) / 1000, 2) for ns in (*times, self.longest_ns)))
-
-
-class Stopwatch:
-    """Fills a histogram, cheaply enough for every tick."""
-
-    def __init__(self) -> None:
-        self.histogram = Histogram()
-        self._counts = memoryview(self.histogram.counts).cast("q")
-
-    def add(self, ns: int) -> None:
-        if ns >= 0:
-            self._counts[min(int(50 * math.log1p(ns)), len(self._counts) - 1)] += 1
-            if ns > self.histogram.longest_ns:
-                self.histogram.longest_ns = ns
+        times = np.minimum(np.expm1((bins + 0.5) / 50) / 1000, self._longest)
+        return Spread(*(round(float(time), 2) for time in (*times, self._longest)))

@@ -82,6 +82,12 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
 
     driven = (1.0, 0.0, 0.0)
     file_settings = ("lead",)
+    targets = ("standstill_gap", "headway")
+    pushed = 1
+    fixed_settings = (
+        *Plant.fixed_settings,
+        *("scale", "lead", "lead_column", "lead_speed", "start_gap", "start_speed", "profile"),
+    )
 
     def __post_init__(self) -> None:
         if not (self.profile or self.lead in traffic.SCENARIOS or is_file_name(self.lead)):

@@ -72,6 +72,7 @@ class CartPole(Mechanism, frozen=True, kw_only=True, tag="cartpole"):
     driven = (1.0, 0.0)
     upright = (0.0, pi, 0.0, 0.0)
     rail = 0
+    pushed = 1
     masses = (("cart_mass",), ("m1", "i1"))
 
     @property

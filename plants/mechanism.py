@@ -61,6 +61,11 @@ class Mechanism(Plant, frozen=True, kw_only=True):
 
     upright: ClassVar[Vector]
     masses: ClassVar[tuple[tuple[str, ...], ...]]  # settings that vary together with each mass
+    fixed_settings = (
+        *Plant.fixed_settings,
+        *("integrator", "measures_speed", "starts_upright", "start_spread", "start_speed"),
+        *("push", "push_at"),
+    )
 
     @property
     def joints(self) -> tuple[Signal, ...]:
@@ -129,7 +134,7 @@ class Mechanism(Plant, frozen=True, kw_only=True):
         start = random.uniform(-spread, spread, (count, len(spread)))
         row = min(round(self.push_at / self.outside_period), 1_000_000)
         forces = np.zeros((count, row + 2 if self.push else 1, len(self.driven)))
-        forces[:, row : row + 1, self.rotary.argmax()] = self.push
+        forces[:, row : row + 1, self.pushed] = self.push
         return start + np.multiply(self.starts_upright, self.upright), forces
 
     @property

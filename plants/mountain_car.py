@@ -43,6 +43,7 @@ class MountainCar(Plant, frozen=True, kw_only=True, tag="mountain-car"):
     start_speed: NonNegative = 0.02  # either way
 
     driven = (1.0,)
+    fixed_settings = (*Plant.fixed_settings, "start_spread", "start_speed")
 
     @property
     def states(self) -> tuple[Signal, ...]:

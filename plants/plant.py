@@ -57,6 +57,10 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     driven: ClassVar[Vector]
     rail: ClassVar[int | None] = None  # the sensor that needs homing
     file_settings: ClassVar[tuple[str, ...]] = ()  # those that may name a file
+    targets: ClassVar[tuple[str, ...]] = ()  # those that a controller is told, being its aim
+    pushed: ClassVar[int] = 0  # the input that a push acts on
+    # Those that shape the run or the start of an episode, and so cannot change in mid-run.
+    fixed_settings: ClassVar[tuple[str, ...]] = ("rate", "variation", "automatic")
 
     @property
     def states(self) -> tuple[Signal, ...]:
@@ -164,6 +168,18 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
             derived = plant.derived()
             plant = changed(plant, {name: derived[name] for name in automatic if name in derived})
         return structs.replace(plant, automatic=automatic)
+
+    def aiming_as(self, other: "Plant") -> Self:
+        """A copy with the targets of `other`, which has the same signals."""
+        return structs.replace(self, **{name: getattr(other, name) for name in self.targets})
+
+    def check_push(self, forces: Vector) -> None:
+        if len(forces) != len(self.driven):
+            raise InputError(f"a push here takes {len(self.driven)} forces, got {len(forces)}")
+
+    def shove(self, force: float) -> tuple[Vector, float]:
+        """The force on each input, and the seconds, of the usual kind of push."""
+        return floats(force * np.eye(len(self.driven))[self.pushed]), min(self.outside_period, 1.0)
 
     def ticks(self, seconds: float) -> int:
         return max(1, round(seconds * self.rate))

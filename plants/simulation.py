@@ -1,14 +1,14 @@
 """One simulated plant, stepped from Python."""
 
-from typing import Any
-
 import numpy as np
 
+from ..common.errors import InputError
 from ..common.files import PathLike
-from ..common.kernels import Array, Packed, Vector, cells, compiled, opened, store, unpack
+from ..common.kernels import Array, Packed, Vector, cells, compiled, opened, shape_of, store, unpack
 from ..common.settings import Seed, checked
 from .catalogue import load_plant
 from .plant import UNLIMITED, Plant
+from .stages import Episode, Stages
 
 
 def _step(
@@ -29,6 +29,12 @@ def _step(
     return stages.measure(episode, x, tick + 1), applied, in_goal, stages.allows(x)
 
 
+def pushed(outside: Array, forces: Vector, plant: Plant) -> Array:
+    """Inputs from outside, row after row along the last index, with `forces` added to each row."""
+    plant.check_push(forces)
+    return outside + np.tile(forces, outside.shape[-1] // len(forces))
+
+
 class Simulation:
     """The plant exactly as it is set, from a start and with noise that follow from `seed`."""
 
@@ -45,31 +51,54 @@ class Simulation:
         self.tick = -1
         self.streak = 0  # ticks in the goal, up to now and without a break
         self._queue = np.zeros(queue_length)
-        outside = row[draw.table.shape[1] :]
-        episode = draw.like._replace(
-            gain=plant.gain, delay=queue_length - 1.0, seed=draw.table[0, -1]
-        )
+        self._outside = row[draw.table.shape[1] :]
+        self._push_ends, self._unpushed = -2, self._outside
+        self._episode = draw.like._replace(seed=draw.table[0, -1])
         stages = plant.stages()
         if bare:  # The caller has its own model of the motor, and gives the force itself.
             stages = stages._replace(
                 low=-UNLIMITED, high=UNLIMITED, command_step=0.0, stall_force=0.0
             )
-        self._setup: tuple[Any, ...] = (
-            Packed((stages, episode)),
-            outside,
-            self._queue,
-            self.state,
+        self._constants = Packed(self._tree(plant, stages))
+        self._shape = shape_of(self._constants.tree)
+        self._step = compiled(
+            _step, self._constants, self._outside, self._queue, self.state, 0.0, 0
         )
-        self._step = compiled(_step, *self._setup, 0.0, 0)
         self.step(0.0)
         self.streak = 0
 
+    def _tree(self, plant: Plant, stages: Stages) -> tuple[Stages, Episode]:
+        delay = float(round(plant.delay * plant.rate))
+        return stages, self._episode._replace(body=plant.body(), gain=plant.gain, delay=delay)
+
+    def change(self, plant: Plant) -> None:
+        """Carry on as `plant`, from the present state and with the same inputs from outside."""
+        stages = plant.stages()._replace(outside_rows=self._constants.tree[0].outside_rows)
+        tree = self._tree(plant, stages)
+        if plant.rate != self.plant.rate or shape_of(tree) != self._shape:
+            raise InputError("that is another kind of plant, or another rate, so it needs a swap")
+        self.plant, self._constants = plant, Packed(tree)
+        if (more := int(tree[1].delay) + 1 - len(self._queue)) > 0:
+            self._queue = np.append(self._queue, [self._queue[-1]] * more)
+
+    def push(self, forces: Vector, seconds: float) -> None:
+        """Add a force to each input for `seconds`, in place of any earlier push."""
+        self._outside = pushed(self._unpushed, forces, self.plant)
+        self._push_ends = self.tick + self.plant.ticks(seconds)
+
     def step(self, command: float) -> None:
         self.measured, self.applied, in_goal, self.in_limits = self._step(
-            *self._setup, command, self.tick
+            self._constants, self._outside, self._queue, self.state, command, self.tick
         )
         self.streak = self.streak + 1 if in_goal else 0
         self.tick += 1
+        if self.tick == self._push_ends:
+            self._outside = self._unpushed
+
+    @property
+    def arrived(self) -> bool:
+        """Whether it is in a goal that ends the episode."""
+        return self.streak > 0 and self.plant.hold == 0
 
     @property
     def diverged(self) -> bool:

@@ -1,6 +1,7 @@
 import contextlib
 import os
 import subprocess
+import tempfile
 
 import psutil
 import pytest
@@ -13,7 +14,11 @@ settings.load_profile("seeded")
 
 @pytest.fixture(autouse=True)
 def in_a_scratch_folder(tmp_path, monkeypatch):
+    """With a private folder of its own too, so that a test meets only its own services."""
     monkeypatch.chdir(tmp_path)
+    with tempfile.TemporaryDirectory() as private:
+        monkeypatch.setenv("XDG_RUNTIME_DIR", private)
+        yield
 
 
 @pytest.fixture(params=["ipc", "tcp"])

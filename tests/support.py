@@ -3,11 +3,13 @@
 import json
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import msgpack
 import psutil
 import pytest
+import rigloop
 from rigloop.hil import sockets
 
 RIGLOOP = [sys.executable, "-P", "-m", "rigloop"]
@@ -45,6 +47,33 @@ def all_end(processes, seconds=10):
         if not any(map(_runs, processes)):
             return True
     return False
+
+
+def until(condition, seconds=60):
+    """The condition's value, once it has one. For what another process does in its own time."""
+    deadline = time.monotonic() + seconds
+    while not (value := condition()):
+        assert time.monotonic() < deadline, "it never happened"
+        time.sleep(0.01)
+    return value
+
+
+def service(launch, *arguments, name="default"):
+    """Start `rigloop run`, and return its process and a client, once it ticks."""
+    process = launch("run", *arguments, "--name", name, "--json")
+    until(
+        lambda: process.poll() is not None or name in [card.name for card in rigloop.services()],
+        120,
+    )
+    assert process.poll() is None, process.stderr.read()
+    client = rigloop.connect(name)
+    until(lambda: client.status().ticks)
+    return process, client
+
+
+def children(run):
+    """A run's processes in the order that it started them: plant, service, recorder."""
+    return sorted(run.children(), key=lambda child: (child.create_time(), child.pid))
 
 
 def _runs(process):

@@ -13,7 +13,6 @@ from ..common.errors import InputError
 from ..common.files import PathLike, check_writable, read_text, write_atomically
 from ..common.settings import Changes, Positive, checked
 from ..hil.serial import wire
-from ..hil.serial.bridge import Bridge
 from ..hil.serial.device import usb_ports
 from ..hil.serial.hardware import Hardware
 from ..hil.serial.preflight import Preflight
@@ -110,14 +109,3 @@ def calibrate_rig(
 def _spelt(key: str, table: Any) -> str:
     """`key` in the letter case that the file has it in."""
     return next((theirs for theirs in table if theirs.lower() == key), key)
-
-
-def serve_rig(
-    rig: PathLike,
-    *,
-    settings: Changes | None = None,
-    on_ready: Callable[[str], None] = print,
-    on_event: Callable[[str], None] = print,
-) -> None:
-    """Serve a rig from this process until Ctrl-C. `on_ready` is given its endpoint."""
-    Bridge(load_rig(rig, settings), on_event).serve_until_interrupted(on_ready)

@@ -1,29 +1,20 @@
 """Runs a controller on a plant, each in its own process, and owns the arming while it lasts."""
 
-import contextlib
 from collections.abc import Callable
-from typing import Any
 
-import msgspec
-import zmq
-
-from ..common.errors import InputError, Interrupted
+from ..common.errors import InputError
 from ..common.files import PathLike
 from ..common.settings import Changes, changed
 from ..controllers.files import ControllerFile, read_controller
-from ..hil import link, sockets
-from ..hil.faults import Fault
-from ..hil.guard import State
-from ..hil.processes import START_SECONDS, BridgeOrder, Child, ServiceOrder, SimulatorOrder
-from ..hil.service import Options
-from ..hil.simulator import Simulator
-from ..hil.status import RawStatus, Status
-from ..plants.catalogue import is_rig_file, load_plant
+from ..controllers.online.lesson import Lesson
+from ..hil.link import Push
+from ..hil.orders import Options
+from ..hil.status import Status
 from ..plants.plant import Plant
-
-HEARTBEAT_SECONDS = 0.1
-STOP_BEATS = 9  # that Ctrl-C allows for a gentle stop
-FROZEN_BEATS = 40  # without an answer, after which the service counts as lost
+from .live.host import Host
+from .live.hosting import Plan, host_run
+from .live.operations import Operations
+from .scenarios import read_scenario
 
 
 def run(
@@ -38,96 +29,67 @@ def run(
     arm: bool = False,
     fall_back: bool = False,
     balance_only: bool = False,
+    repeat: bool = False,
     settings: Changes | None = None,
+    scenario: PathLike | None = None,
+    record: PathLike | bool | None = None,
+    learn: bool = False,
+    output: PathLike | None = None,
+    force: bool = False,
+    name: str | None = None,
+    listen: str | None = None,
+    keys: PathLike | None = None,
     on_status: Callable[[Status], None] | None = None,
 ) -> Status:
     """Run `controller` on `plant`, or on the plant that it was trained for, and report the end.
 
-    `plant` may be a rig file, or a served plant's endpoint. The run lasts for `duration` seconds, or else
-    until Ctrl-C; unpaced `lockstep` lasts one episode. `speed` paces lockstep, and implies it.
-    `rate` in Hz and `settings` change the plant, and `seed` picks its start and noise. A simulation
-    is armed at tick 0, and anything else only with `arm`. With `fall_back`, a machine that cannot
-    keep real time carries on in paced lockstep. `on_status` is called ten times a second, and must
-    return within a second, or the plant stops. A fault is reported in the result, and not raised.
-    With `balance_only`, the motor drives only while the plant is near upright.
-    Ctrl-C stops the plant gently, then raises `Interrupted` with the result.
+    `plant` may be a rig file, or a served plant's endpoint. The run lasts for `duration` seconds,
+    or else until Ctrl-C; unpaced `lockstep` lasts one episode. `speed` paces lockstep, and implies
+    it. `rate` in Hz and `settings` change the plant, and `seed` picks its start and noise. A
+    simulation is armed at tick 0, and anything else only with `arm`. With `fall_back`, a machine
+    that cannot keep real time carries on in paced lockstep. With `balance_only`, the motor drives
+    only near upright. With `repeat`, an episode that ends at its goal is followed by another.
+
+    `scenario` is a file of timed changes. `record` is a file to record to, True for a new one, or
+    False to keep a rig from being recorded. With `learn`, the controller learns on-line, and a
+    better one is saved to `output`. `force` allows replacing either file.
+
+    Clients find the service by its `name`, and on the network at `listen`, with `keys`.
+    `on_status` is called ten times a second, and must return within a second, or the plant stops.
+    A fault is reported in the result, and not raised. Ctrl-C stops the plant gently, then raises
+    `Interrupted` with the result.
     """
-    given = {"rate": rate, "duration": duration, "seed": seed, "speed": speed, "arm": arm}
-    given["balance_only"] = balance_only
-    options = changed(Options(lockstep=lockstep or speed is not None, fall_back=fall_back), given)
+    lockstep = lockstep or speed is not None
+    unpaced = lockstep and speed is None
+    usual = Options(
+        lockstep=lockstep, fall_back=fall_back, repeat=repeat, timed=bool(duration) or unpaced
+    )
+    options = changed(usual, {"duration": duration, "seed": seed, "speed": speed})
     file = read_controller(controller)
-    local: BridgeOrder | SimulatorOrder | None = None
-    if not sockets.is_endpoint(plant):
-        changes = dict(settings or {}) | ({"rate": rate} if rate else {})
-        model: Any = load_plant(file.plant if plant is None else plant, changes)
-        file.check_runs_on(model)
-        local = BridgeOrder(str(plant), changes) if is_rig_file(plant) else SimulatorOrder(model)
-    elif settings:
-        raise InputError("a served plant takes its settings from `rigloop plant --set`")
+    changes = dict(settings or {}) | ({} if rate is None else {"rate": rate})
+    taught = [key for key in changes if learn and key.lower() in Lesson.__struct_fields__]
+    lesson = changed(Lesson(), {key: changes.pop(key) for key in taught})
+    if learn and scenario:
+        raise InputError("learning runs its own episodes, so it takes no scenario; use --set")
+    if output and not learn:
+        raise InputError("--output names the result of learning, so it needs --learn")
 
-    with contextlib.ExitStack() as stack:
-        server = stack.enter_context(Child()) if local else None
-        service = stack.enter_context(Child())
-        endpoint = server.order(local) if server and local else str(plant)
-        patience = START_SECONDS if server else link.PATIENCE_SECONDS
-        order = ServiceOrder(file.name, file.to_bytes(), endpoint, patience, options)
-        requests = stack.enter_context(sockets.connect(service.order(order)))
-        return _Owner(service, server, requests, on_status).watch()
+    def job(host: Host, operations: Operations) -> None:
+        before = host.setup
+        for tick, setup, push in read_scenario(scenario, before) if scenario else ():
+            if setup is not before:
+                host.change(setup, at=tick, after=before)
+            if push:
+                host.forward(Push(*push), at=tick)
+            before = setup
+        if learn:
+            operations.learn(lesson, output, force, operations.after_learning, options.duration)
+        host.do(operations.arming() if arm or not host.setup.rig else "watch").result()
 
-
-class _Owner:
-    def __init__(
-        self,
-        service: Child,
-        server: Child | None,
-        requests: sockets.Socket,
-        on_status: Callable[[Status], None] | None,
-    ) -> None:
-        self._service, self._server, self._requests = service, server, requests
-        self._on_status = on_status
-        self._status: Status | None = None
-        self._unanswered = 0
-
-    def watch(self) -> Status:
-        try:
-            while not (final := self._beat(b"status")):
-                pass
-        except KeyboardInterrupt:
-            if not self._status:
-                raise
-            beats = (self._beat(b"stop") for _ in range(STOP_BEATS))
-            raise Interrupted(
-                next(filter(None, beats), None) or self._lost(Fault.SERVICE_LOST)
-            ) from None
-        return final
-
-    def _beat(self, request: bytes) -> Status | None:
-        """Keep the lease for one more heartbeat. Return the final status if the run is over."""
-        if not self._unanswered or request == b"stop":
-            self._requests.send(request, zmq.NOBLOCK)
-        self._unanswered += 1
-        try:
-            if isinstance(final := self._service.reply(HEARTBEAT_SECONDS), RawStatus):
-                return final.finished()
-        except EOFError:
-            return self._lost(Fault.SERVICE_LOST)
-        if self._server and not self._server.alive:
-            return self._lost(Fault.PLANT_LOST)
-        if self._requests.poll(0):
-            self._unanswered = 0
-            self._status = msgspec.msgpack.decode(self._requests.recv(), type=RawStatus).finished()
-            if self._on_status:
-                self._on_status(self._status)
-        elif self._unanswered > (
-            FROZEN_BEATS if self._status else START_SECONDS / HEARTBEAT_SECONDS
-        ):
-            return self._lost(Fault.SERVICE_LOST)
-        return None
-
-    def _lost(self, fault: Fault) -> Status:
-        return msgspec.structs.replace(
-            self._status or Status(), state=State.FAULTED, fault=fault, success=False
-        )
+    plan = Plan(file, file.plant if plant is None else plant, options, changes, balance_only)
+    plan.record, plan.force, plan.name, plan.listen, plan.keys = record, force, name, listen, keys
+    plan.one_episode = unpaced and not (duration or learn)
+    return host_run(plan, job, on_status)
 
 
 def demo(
@@ -137,14 +99,3 @@ def demo(
     file = read_controller("acrobot-swarm")
     seconds = file.plant.duration if duration is None else duration
     return run(file, duration=seconds, fall_back=True, on_status=on_status)
-
-
-def serve_plant(
-    plant: PathLike | Plant,
-    *,
-    settings: Changes | None = None,
-    on_ready: Callable[[str], None] = print,
-    on_event: Callable[[str], None] = print,
-) -> None:
-    """Serve a simulated plant from this process until Ctrl-C. `on_ready` is given its endpoint."""
-    Simulator(load_plant(plant, settings), on_event).serve_until_interrupted(on_ready)

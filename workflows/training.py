@@ -1,7 +1,6 @@
 """Trains a controller from a recipe, saves it, and checks it on plants that it has not seen."""
 
 import contextlib
-import itertools
 import time
 from collections.abc import Callable
 from dataclasses import dataclass, replace
@@ -11,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ..common.errors import Interrupted
-from ..common.files import PathLike, check_writable
+from ..common.files import PathLike, check_writable, unused
 from ..common.settings import Changes, Seed, checked
 from ..controllers.files import ControllerFile, Origin
 from ..controllers.learner import Checkpoint
@@ -72,7 +71,7 @@ def train(
         str(path or recipe), plant, method, method.rate(plant), last.weights, origin, last.tables
     )
     if path:
-        path = _unused(path, ".partial") if interrupted else path if force else _unused(path, "")
+        path = unused(path, ".partial") if interrupted else path if force else unused(path)
         file.save(path)
     result = Training(file, path, interrupted, last.steps, cpu_seconds, success_rate=None)
     with contextlib.suppress(KeyboardInterrupt):
@@ -83,10 +82,3 @@ def train(
                 result, success_rate=evaluate(file, seed=seed, threads=threads).success_rate
             )
     raise Interrupted(result)
-
-
-def _unused(path: Path, ending: str) -> Path:
-    """`path` with `ending`, numbered if a file has that name, even one made while training ran."""
-    numbers = itertools.chain([""], (f".{number}" for number in itertools.count(2)))
-    names = (path.with_name(path.name + number + ending) for number in numbers)
-    return next(name for name in names if not name.exists())

@@ -65,6 +65,10 @@ class Cmac(Balancing, frozen=True, kw_only=True, tag="cmac"):
     decision_ticks: Annotated[int, Meta(ge=1, le=1000)] = 1  # at the controller's own rate
     catch_cost: Positive = 100.0
 
+    notes = ("action", "turn", "caught")
+    strength = "commands"
+    live_settings = ("decision_ticks", "catch_cost")
+
     def rate(self, plant: Plant) -> float:
         return super().rate(plant) if plant.hold else plant.rate
 

@@ -23,36 +23,23 @@ from ...plants.plant import Draw, Plant
 from ...plants.stages import DRAWS, POLICY_DRAW, Episode, Stages
 from ..method import Now
 from .rules import (
+    DECISION_SECONDS,
     HIDDEN,
     NETWORK,
     NETWORKS,
     PEAKS,
+    SCALES,
     SPEED_UNIT,
-    STEPS,
     Rules,
     centre_of_gravity,
     hidden_unit,
     network_input,
-    stretch,
+    sample,
     triangle_odds,
     truths,
 )
 
 EXPLORE, CONTROL, EXPERT = range(3)  # who drives: a sample of π, its centre, or the built-in expert
-DECISION_SECONDS = 1.0
-
-
-@kernel
-def sample(logits: Vector, draw: float) -> float:
-    """The output at which π's running sum passes `draw`."""
-    remaining = draw * total(triangle_odds(logits))
-    for peak in range(4):
-        odds, factor = stretch(logits[peak], logits[peak + 1])
-        for step in range(STEPS):
-            remaining, odds = remaining - odds, odds * factor
-            if remaining < 0:
-                return PEAKS[peak] + 0.1 * step
-    return PEAKS[4]
 
 
 @kernel
@@ -78,25 +65,23 @@ def _network_gradient(weights: Cells, term: int, x: float, slope: float, gradien
 def eligibility(
     law: Rules, weights: Cells, u: float, w: float, grades: Vector, y: float, gradient: Cells
 ) -> None:
-    """∂ log π(y) / ∂ weight, for the rules' weights and the networks."""
+    """∂ log π(y) / ∂ weight, for the rules' weights, and the networks or else the two scales."""
     odds = triangle_odds(law.logits(weights, grades))
     surprise = each(_surprise, PEAKS, odds, y, total(odds), law.temperature)
     for situation, truth in enumerate(truths(grades)):
         for action in range(5):
             gradient[5 * situation + action] = truth * surprise[action]
+    a, b, c, d = times(unpack((PEAKS, PEAKS, PEAKS, PEAKS), weights, 0), surprise)
+    long, short, fast, slow = grades
+    slopes = a * fast + b * slow, c * fast + d * slow, a * long + c * short, b * long + d * short
+    u, w = law.scaled(weights, u, w)
     if law.neural:
-        a, b, c, d = times(unpack((PEAKS, PEAKS, PEAKS, PEAKS), weights, 0), surprise)
-        long, short, fast, slow = grades
-        slopes = (
-            a * fast + b * slow,
-            c * fast + d * slow,
-            a * long + c * short,
-            b * long + d * short,
-        )
-        u, w = law.scaled(weights, u, w)
         for term in range(4):
             slope = slopes[term] * grades[term] * (1 - grades[term])
             _network_gradient(weights, term, u if term < 2 else w, slope, gradient)
+    else:
+        gradient[SCALES] = (slopes[0] - slopes[1]) * long * short * u
+        gradient[SCALES + 1] = (slopes[2] - slopes[3]) * fast * slow * w
 
 
 class Drives(NamedTuple):
@@ -107,6 +92,16 @@ class Drives(NamedTuple):
     eligibilities: Array
     taken: Array  # False after an episode has ended
     streaks: Array  # for each episode, its last unbroken ticks in the band; -1 if it broke a limit
+
+
+def no_drives(shape: tuple[int, int], weights: int) -> Drives:
+    return Drives(
+        steps=np.zeros((*shape, 3)),
+        errors_after=np.zeros(shape),
+        eligibilities=np.zeros((*shape, weights)),
+        taken=np.zeros(shape, bool),
+        streaks=np.zeros(shape[0], np.int64),
+    )
 
 
 def _drive(
@@ -192,13 +187,7 @@ class Problems:
         self.steps = 0  # closed-loop steps simulated so far
 
     def drive(self, weights: Array, driver: int, seed: int = 0) -> Drives:
-        drives = Drives(
-            steps=np.zeros((*self.shape, 3)),
-            errors_after=np.zeros(self.shape),
-            eligibilities=np.zeros((*self.shape, len(weights) if driver == EXPLORE else 0)),
-            taken=np.zeros(self.shape, bool),
-            streaks=np.zeros(self.shape[0], np.int64),
-        )
+        drives = no_drives(self.shape, len(weights) if driver == EXPLORE else 0)
         arguments = (*self._setup, weights, driver, float(seed), drives)
         self._kernel = self._kernel or compiled(_drive, *arguments)
         self._kernel(*arguments)

@@ -12,14 +12,10 @@ from ..learner import Checkpoint, Count, Learner
 from ..method import Method
 from ..rollouts import Rollouts
 from ..swarm.pso import Swarm
-from .episodes import EXPERT, EXPLORE, Drives, Problems
-from .features import FEATURES, feature_counts, feature_of
+from .climber import MAX_WEIGHT, NETWORK_RATE, RULE_RATE, Climber
+from .episodes import EXPERT, EXPLORE, Problems
 from .problems import COUNT, paper_problems, recorded_problems
 from .rules import COMMON_SENSE, NETWORKS, RULES, car
-
-DISCOUNT, BASELINE_RATE = 0.9, 0.2
-RULE_RATE, NETWORK_RATE, MAX_WEIGHT = 0.02, 0.005, 2.0
-REWARD_EVERY, REWARD_KEPT, REWARD_RATE = 10, 0.5, 0.01
 
 
 @kernel
@@ -73,8 +69,7 @@ class PolicyGradient(Learner, frozen=True, kw_only=True):
             weights[..., :RULES] = weights[..., :RULES].clip(0, MAX_WEIGHT)
             return weights
 
-        swarm = Swarm(len(last.weights), 1.5, random)
-        swarm.positions[0] = swarm.bests[0] = 0.0
+        swarm = Swarm(len(last.weights), 1.5, random, start=1.5)
         for iteration in range(1, self.polish + 1):
             draw = plant.draw(random, 64)
             swarm.step(lambda offsets, draw=draw: rollouts(around(offsets), draw).mean(axis=1))  # type: ignore[misc]
@@ -82,8 +77,8 @@ class PolicyGradient(Learner, frozen=True, kw_only=True):
             yield Checkpoint("polish", done, steps, around(swarm.best), tables)
 
 
-class Student:
-    """One controller that learns, an update after another."""
+class Student(Climber):
+    """One controller that learns on simulated problems, an update after another."""
 
     def __init__(
         self, settings: PolicyGradient, plant: Plant, method: Method, random: np.random.Generator
@@ -91,13 +86,13 @@ class Student:
         plant, law, self._random = car(plant), method.law(plant), random
         if law.neural and settings.polish:
             raise InputError("the polish tunes only sigmoid memberships: add --set polish=0")
-        self.weights = np.zeros(method.weight_count(plant))
-        self._rates = np.zeros_like(self.weights)
-        self.weights[:RULES] = COMMON_SENSE
+        weights = np.zeros(method.weight_count(plant))
+        rates = np.zeros_like(weights)
+        weights[:RULES] = COMMON_SENSE
         if settings.learn_rules:
-            self.weights[:RULES], self._rates[:RULES] = random.uniform(0, 0.1, RULES), RULE_RATE
-        self.weights[NETWORKS:] = random.uniform(-0.5, 0.5, len(self.weights) - NETWORKS)
-        self._rates[NETWORKS:] = NETWORK_RATE
+            weights[:RULES], rates[:RULES] = random.uniform(0, 0.1, RULES), RULE_RATE
+        weights[NETWORKS:] = random.uniform(-0.5, 0.5, len(weights) - NETWORKS)
+        rates[NETWORKS:] = NETWORK_RATE
 
         shown = np.zeros((0, 3))
         if settings.expert not in ("", "built-in", "nobody"):
@@ -111,38 +106,10 @@ class Student:
                 else plant.draw(random, COUNT)
             )
         self.problems = Problems(plant, law, draw)
-        by_expert = self.problems.drive(self.weights, EXPERT)
+        by_expert = self.problems.drive(weights, EXPERT)
         if settings.expert == "built-in":
             shown = by_expert.steps[by_expert.taken]
-        self._expert_counts = feature_counts(shown) if settings.expert else None
-
-        self.reward = np.zeros(FEATURES)
-        self._baseline = np.zeros(self.problems.shape)
-        self._moments, self._updates = np.zeros((2, len(self.weights))), 0
-        lags = np.subtract.outer(*[np.arange(self.problems.shape[1])] * 2)
-        self._discounts = np.tril(DISCOUNT ** abs(lags))
+        super().__init__(weights, rates, self.problems.shape, shown if settings.expert else None)
 
     def update(self) -> None:
-        drives = self.problems.drive(self.weights, EXPLORE, int(self._random.integers(2**24)))
-        returns = (self._rewards(drives) * drives.taken) @ self._discounts
-        if not self._updates:
-            self._baseline[:] = returns
-        advantages = returns - self._baseline
-        self._baseline += BASELINE_RATE * advantages * drives.taken
-        self._updates += 1
-        self._adam(np.tensordot(advantages, drives.eligibilities, 2))
-
-    def _rewards(self, drives: Drives) -> Array:
-        if self._expert_counts is None:
-            return 1 / (1 + abs(drives.errors_after))
-        if self._updates % REWARD_EVERY == 0:
-            missing = self._expert_counts - feature_counts(drives.steps[drives.taken])
-            self.reward = REWARD_KEPT * self.reward + REWARD_RATE * missing
-        return self.reward[feature_of(drives.steps)]
-
-    def _adam(self, gradient: Array) -> None:
-        keep = np.array([[0.9], [0.999]])
-        self._moments = keep * self._moments + (1 - keep) * [gradient, gradient**2]
-        mean, square = self._moments / (1 - keep**self._updates)
-        self.weights = self.weights + self._rates * mean / (np.sqrt(square) + 1e-8)
-        self.weights[:RULES] = self.weights[:RULES].clip(0, MAX_WEIGHT)
+        self.climb(self.problems.drive(self.weights, EXPLORE, int(self._random.integers(2**24))))

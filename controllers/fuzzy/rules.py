@@ -25,12 +25,14 @@ from ...common.kernels import (
     each,
     kernel,
     total,
+    uniform,
     unpack,
 )
 from ...common.settings import Positive
 from ...plants.car import KMH, Car
 from ...plants.plant import Plant
-from ..method import Method, Now, Tables
+from ...plants.stages import DRAWS, POLICY_DRAW
+from ..method import Method, Now, Practice, Tables
 from .envelope import Envelope
 from .features import FEATURES
 
@@ -43,6 +45,7 @@ RULES, SCALES, NETWORKS = 20, 20, 22  # how many θ there are; where the other w
 HIDDEN = 8
 NETWORK = 3 * HIDDEN + 1  # each unit's input weight, bias and output weight; then the output's bias
 SPEED_UNIT = 5 * KMH
+DECISION_SECONDS = 1.0  # while learning
 
 # By common sense: long and slow, accelerate; short and fast, brake; otherwise do nothing.
 COMMON_SENSE = np.array(
@@ -111,6 +114,19 @@ def centre_of_gravity(logits: Vector) -> Real:
 
 
 @kernel
+def sample(logits: Vector, draw: float) -> float:
+    """The output at which π's running sum passes `draw`."""
+    remaining = draw * total(triangle_odds(logits))
+    for peak in range(4):
+        odds, factor = stretch(logits[peak], logits[peak + 1])
+        for step in range(STEPS):
+            remaining, odds = remaining - odds, odds * factor
+            if remaining < 0:
+                return PEAKS[peak] + 0.1 * step
+    return PEAKS[4]
+
+
+@kernel
 class Rules(NamedTuple):
     neural: bool
     temperature: float
@@ -159,6 +175,27 @@ class Rules(NamedTuple):
         return self.envelope.limit(self.per_output * self.infer(weights, u, w), notes, x, now)
 
 
+@kernel
+class Exploring(NamedTuple):
+    """Samples an output at each decision and holds it, under the same envelope."""
+
+    rules: Rules
+    seed: float
+    blank: Vector = (0.0,) * 6  # the envelope's, then the last decision's turn, u, w and y
+
+    def decide(
+        self, body: Any, weights: Cells, notes: Vector, x: Vector, now: Now
+    ) -> tuple[Real, Vector]:
+        rules, decision = self.rules, notes[2:]
+        if decision[0] != now.turn(DECISION_SECONDS):
+            u, w = rules.inputs(body, x)
+            draw = uniform(self.seed, now.tick * DRAWS + POLICY_DRAW)
+            y = sample(rules.logits(weights, rules.grades(weights, u, w)), draw)
+            decision = now.turn(DECISION_SECONDS), u, w, y
+        command, own = rules.envelope.limit(rules.per_output * decision[3], notes, x, now)
+        return command, own + decision
+
+
 def car(plant: Plant) -> Car:
     if not isinstance(plant, Car):
         raise InputError(
@@ -173,6 +210,11 @@ class Fuzzy(Method, frozen=True, kw_only=True, tag="fuzzy"):
     set_speed: Positive | None = (
         None  # m/s; if set, the envelope keeps to it and to a safe distance
     )
+
+    notes = ("last_lead_speed", "lead_braking")
+    practice_notes = ("turn", "gap_input", "speed_input", "output")
+    strength = "per_output"
+    live_settings = ("temperature", "set_speed")
 
     def rate(self, plant: Plant) -> float:
         """Ten decisions a second are plenty for a car."""
@@ -196,6 +238,9 @@ class Fuzzy(Method, frozen=True, kw_only=True, tag="fuzzy"):
         return Rules(
             self.memberships == "neural", self.temperature, plant.brake_limit / PEAKS[-1], envelope
         )
+
+    def practising(self, law: Rules, practice: Practice) -> "Exploring":
+        return Exploring(law, float(practice.seed % 2**24))
 
     def describe(self, plant: Plant, weights: Array, tables: Tables) -> list[str]:
         lines = [

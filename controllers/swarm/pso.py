@@ -44,6 +44,7 @@ class Swarm:
     The paper's text scores each neighbourhood's best again, so a particle follows its neighbours'
     latest scores. Its listing instead keeps the best score ever seen, however lucky; `keep_records`
     does that. Where the fitness is not `noisy`, nothing needs scoring again, and the two agree.
+    With `start`, one particle begins at zero, and the others within ±`start` of it.
     """
 
     def __init__(
@@ -54,14 +55,16 @@ class Swarm:
         runs: int = 1,
         keep_records: bool = False,
         noisy: bool = True,
+        start: float | None = None,
     ) -> None:
         self._bound, self._random = np.float32(bound), random
         self._keep_records, self._noisy = keep_records, noisy
         self._runs = np.arange(runs)
         # Arrays are indexed by particle, then run, then weight.
-        self.positions = random.uniform(-bound, bound, (len(NEIGHBOURS), runs, size)).astype(
-            np.float32
-        )
+        reach, shape = start or bound, (len(NEIGHBOURS), runs, size)
+        self.positions = random.uniform(-reach, reach, shape).astype(np.float32)
+        if start:
+            self.positions[0] = 0.0
         self.velocities = np.zeros_like(self.positions)
         self.bests, self.best_scores = (
             self.positions.copy(),

@@ -57,6 +57,9 @@ class SwingUp(NamedTuple):
 
 
 class RbfLqr(Balancing, frozen=True, kw_only=True, tag="rbf-lqr"):
+    notes = ("caught",)
+    strength = "limit"
+
     def weight_count(self, plant: Plant) -> int:
         joints = len(mechanism(plant).joints)
         return NETWORK + 2 * (joints + 1) * (2 * joints + 1)

@@ -87,6 +87,10 @@ class SoftmaxRbf(Method, frozen=True, kw_only=True, tag="softmax-rbf"):
     grid: Annotated[int, Meta(ge=2, le=12)] = 3  # centres along each
     greedy: bool = False  # takes the likeliest action, and does not sample
 
+    notes = ("action", "turn")
+    strength = "commands"
+    live_settings = ("greedy",)
+
     def weight_count(self, plant: Plant) -> int:
         if not set(self.signals) <= {state.name for state in plant.states}:
             wanted = " and ".join(self.signals)

@@ -4,17 +4,22 @@ import contextlib
 from collections.abc import Callable
 from math import isfinite
 from time import perf_counter_ns
+from typing import TYPE_CHECKING, Any
 
 from ...common import system
 from ...common.errors import InputError
+from ...common.kernels import clip
 from ...plants.rig import Rig
 from ..faults import Fault
-from ..link import Command, Notice, Refusal, Sample, Start, Stop, Welcome, encode
+from ..link import Change, Command, Notice, Push, Refusal, Sample, Start, Stop, encode
 from ..server import PlantServer
 from . import wire
 from .device import RigFault
 from .hardware import Hardware
 from .preflight import Preflight
+
+if TYPE_CHECKING:
+    from ..gate import Gate
 
 # Waiting this long risks nothing, because the board cuts the output by itself after 30 ms.
 ANSWER_NS = 400_000_000
@@ -25,23 +30,49 @@ class _Stopped(Exception):
 
 
 class Bridge(PlantServer):
-    def __init__(self, rig: Rig, on_event: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(
+        self,
+        rig: Rig,
+        on_event: Callable[[str], None] = lambda _: None,
+        gate: "Gate | None" = None,
+        core: int | None = None,
+    ) -> None:
         self._rig, self._hardware = rig, Hardware(rig)
         self._connected = True
-        super().__init__(on_event)
+        self._forget_changes()
+        super().__init__(on_event, gate, core)
 
     def close(self) -> None:
         self._hardware.device.close()
         super().close()
 
-    def _welcome(self, sender: bytes) -> Welcome:
+    def _describe(self, sender: bytes) -> tuple[Any, bool, float]:
         if not self._connected:
             self._socket.send_multipart([sender, encode(Notice("opening the port again"))])
             self._hardware, self._connected = Hardware(self._rig), True
-        return Welcome(self._hardware.rig.plant, True, self._core, 0.0)
+        return self._hardware.rig.plant, True, 0.0
+
+    def _forget_changes(self) -> None:
+        self._body = self._rig.plant.body()  # which the goal is judged by
+
+    def _adjust(self, message: Change | Push) -> None:
+        if isinstance(message, Change) and type(message.plant) is type(self._rig.plant):
+            self._body = self._rig.plant.aiming_as(message.plant).body()
+
+    def _emergency_stop(self) -> None:
+        """Tell the board at once. The session may be waiting for a sample, or for the service."""
+        super()._emergency_stop()
+        with contextlib.suppress(RigFault):
+            self._hardware.device.send(wire.Stop())
+
+    def _check_for_stop(self) -> None:
+        if self.stop_requested:
+            raise RigFault(Fault.ESTOP)
 
     def _session(self, start: Start) -> str | None:
         hardware, sample = self._hardware, Sample(0, (), 0.0)
+        if not self._connected:
+            raise InputError("the board's port is closed; say hello to open it again")
         if start.lockstep or start.rate != hardware.rig.plant.rate:
             raise InputError(
                 f"this rig runs in real time at {hardware.rig.plant.rate:g} Hz; its file sets that"
@@ -54,7 +85,7 @@ class Bridge(PlantServer):
                     self._prepare(hardware)
                 self._relay(hardware, sample, start.ticks)
         except RigFault as fault:
-            sample.fault = fault.fault
+            sample.fault = Fault.ESTOP if self.stop_requested else fault.fault
         except InputError as error:
             ending = Refusal(f"not armed: {error}")
         except _Stopped:
@@ -76,31 +107,26 @@ class Bridge(PlantServer):
 
     def _prepare(self, hardware: Hardware) -> None:
         """The service answers each sample here too, so that nothing moves without it."""
-        doing = [""]
+        preflight = Preflight(hardware)
 
         def check_in() -> None:
-            self.send(encode(Notice(doing[0])))
+            self.send(encode(Notice(preflight.doing)))
             self._answer_to(-1)
 
         hardware.on_sample = check_in
         try:
-            Preflight(hardware, say=lambda text: doing.__setitem__(0, text)).run()
+            preflight.run()
         finally:
             hardware.on_sample = lambda: None
 
     def _relay(self, hardware: Hardware, sample: Sample, ticks: int) -> None:
         plant = hardware.rig.plant
-        goal, body, inputs, period_us = (
-            plant.goal(),
-            plant.body(),
-            len(plant.inputs),
-            1e6 / plant.rate,
-        )
+        goal, inputs, period_us = plant.goal(), len(plant.inputs), 1e6 / plant.rate
         hardware.sample()
         while True:
             reading, state = hardware.reading, hardware.state()
             sample.values, sample.applied = state[:inputs], hardware.force
-            sample.streak = sample.streak + 1 if goal.met(body, state) else 0
+            sample.streak = sample.streak + 1 if goal.met(self._body, state) else 0
             sample.latency_ns = reading.latency_us * 1000 or -1
             if 0 < ticks <= sample.tick:
                 return
@@ -109,7 +135,7 @@ class Bridge(PlantServer):
                 self.send(encode(sample))
                 force = self._answer_to(sample.tick)
                 hardware.answer(
-                    hardware.drive.duty(min(max(force, plant.command.low), plant.command.high))
+                    hardware.drive.duty(clip(force, plant.command.low, plant.command.high))
                 )
             passed = hardware.sample()
             sample.tick += passed
@@ -123,6 +149,7 @@ class Bridge(PlantServer):
         deadline = perf_counter_ns() + ANSWER_NS
         while perf_counter_ns() < deadline:
             message, _ = self.receive(deadline)
+            self._check_for_stop()
             if isinstance(message, Stop):
                 raise _Stopped
             if isinstance(message, Command) and message.tick == tick:

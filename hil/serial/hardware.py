@@ -58,6 +58,7 @@ class Hardware:
         self.rig = msgspec.structs.replace(
             rig, plant=rig.plant.adjusted({"delay": self.delay_ticks / rate})
         )
+        self.drive = Drive(self.rig, self.tracks[rig.plant.motor_sensor])
 
     def _check_board(self) -> None:
         info, rate = self.device.info, self.rig.plant.rate
@@ -100,7 +101,7 @@ class Hardware:
             self.zeroed = False
 
     def arm(self, escape: bool = False) -> None:
-        """Answer one sample by arming. The board confirms it within the delay, or `sample` faults."""
+        """Disarm, let the samples on their way pass, then arm. Raises unless the board confirms."""
         self.device.send(wire.Stop())
         self._nonce = 0
         for _ in range(

@@ -19,13 +19,19 @@ NUDGE = {"rad": 0.08, "m": 0.01}
 FALLEN, RETURNED, MAX_DRIFT = 0.8, 0.05, 0.05  # rad
 KICK_SECONDS = 0.02
 HOMING_SECONDS = 4.0  # from the middle of the rail to its end
+DAMPING, CALM_SPEED, UNWINDING_SPEED = 4.0, 0.3, 9.0  # in the plant's own unit of time
 
-Say = Callable[[str], None]
+
+def _unwinding(position: float, speed: float) -> float:
+    """The share of the motor's limit: it helps each swing back, up to a speed, and never one onwards."""
+    back = -math.copysign(1, position)
+    return 0.0 if speed * back > UNWINDING_SPEED else back if speed * back > -0.1 else 0.0
 
 
 class Preflight:
-    def __init__(self, hardware: Hardware, say: Say) -> None:
-        self._hardware, self._say, self._plant = hardware, say, hardware.rig.plant
+    def __init__(self, hardware: Hardware, on_step: Callable[[str], None] = lambda _: None) -> None:
+        self._hardware, self._on_step, self._plant = hardware, on_step, hardware.rig.plant
+        self.doing = ""
         self._hangs = isinstance(self._plant, Mechanism)
         self._unit = self._plant.time_unit if self._hangs else 1.0
         self._motor = hardware.tracks[self._plant.motor_sensor]
@@ -33,9 +39,15 @@ class Preflight:
         self._checked = hardware.tracks if self._hangs else [self._motor]
         self._links = [track for track in hardware.tracks if track.signal.unit == "rad"]
 
+    def _say(self, doing: str) -> None:
+        self.doing = doing
+        self._on_step(doing)
+
     def run(self) -> None:
         """Leave the rig zeroed, homed and armed, or raise with the remedy."""
         hardware = self._hardware
+        if hardware.zeroed and self._hangs:
+            self._calm()
         rests, reversed_ = self._try_signs()
         was_zeroed, hardware.zeroed = hardware.zeroed, False
         if reversed_:
@@ -50,6 +62,11 @@ class Preflight:
                 )
             # Whole turns of a joint with cables still count.
             track.zero = track.zero + drift if was_zeroed and not track.signal.wraps else rest
+            if not track.signal.wraps and abs(rest - track.zero) > math.pi:
+                raise InputError(
+                    f"{track.signal.name} has wound its cable by {(rest - track.zero) / math.tau:+.0f} "
+                    "turns, and the motor cannot undo that; unwind it by hand, then arm again"
+                )
         if self._plant.rail is not None:
             self._home(was_zeroed)
         hardware.zeroed = True
@@ -87,6 +104,32 @@ class Preflight:
             passed += self._hardware.sample()
             yield passed / ticks
 
+    def _calm(self) -> None:
+        """After an episode: damp the swing with the motor, and turn its joint back to unwind it.
+
+        The signs were checked when the zero was taken. A cart's motor damps well enough unpowered.
+        """
+        hardware, plant, joint = self._hardware, self._plant, self._motor
+        if joint.signal.unit != "rad":
+            return
+        self._say("bringing it to rest, and unwinding its cable")
+        hardware.arm()
+        damping = DAMPING / self._unit / plant.response()[plant.motor_sensor]
+        limit, calm = plant.command.high, 0
+        for _ in self._seconds(PATIENCE_SECONDS / 4):
+            wound = not joint.signal.wraps and abs(joint.position) > math.pi - FALLEN / 4
+            # Only a run-up gets a weak motor over the top, so a wound joint is swung, not dragged.
+            force = (
+                _unwinding(joint.position, joint.rate * self._unit) * limit
+                if wound
+                else -damping * joint.rate
+            )
+            hardware.answer(hardware.drive.duty(clip(force, -limit, limit)))
+            still = all(abs(link.rate) * self._unit < CALM_SPEED for link in self._links)
+            calm = calm + 1 if still and not wound else 0
+            if calm > plant.ticks(self._unit):
+                return
+
     def _wait_for_rest(self) -> None:
         self._say("waiting for the rig to be still")
         recent: deque[list[float]] = deque(maxlen=40)  # over two time units, more than one swing
@@ -105,10 +148,9 @@ class Preflight:
     def _check_driver(self) -> None:
         """Sent to a driver with two PWM inputs, the least negative duty with a direction is full power."""
         before = self._motor.value
-        for share in self._seconds(KICK_SECONDS + 0.2 * self._unit):
-            self._hardware.answer(
-                -1 if share * (KICK_SECONDS + 0.2 * self._unit) <= KICK_SECONDS + 1e-9 else 0
-            )
+        for duty, seconds in ((-1, KICK_SECONDS), (0, 0.2 * self._unit)):
+            for _ in self._seconds(seconds):
+                self._hardware.answer(duty)
         if abs(self._motor.value - before) > max(
             NUDGE[self._motor.signal.unit] / 4, 4 * self._motor.sensor.step
         ):

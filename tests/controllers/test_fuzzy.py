@@ -6,10 +6,10 @@ import rigloop
 from hypothesis import given
 from hypothesis import strategies as st
 from rigloop.common.kernels import compiled
-from rigloop.controllers.fuzzy.episodes import eligibility, sample
+from rigloop.controllers.fuzzy.episodes import eligibility
 from rigloop.controllers.fuzzy.features import FEATURES, feature_of
 from rigloop.controllers.fuzzy.gradient import PolicyGradient, Student
-from rigloop.controllers.fuzzy.rules import Fuzzy
+from rigloop.controllers.fuzzy.rules import Fuzzy, sample
 from support import DATA, needs_data
 
 PLANT = rigloop.load_plant("paper-car")

@@ -5,6 +5,7 @@ import signal
 
 import pytest
 import rigloop
+import support
 from support import all_end, read_until, result_of
 
 
@@ -12,7 +13,7 @@ def running(launch, *arguments):
     """A run that is under way, with its simulator's and its service's processes."""
     run = launch(*(arguments or ("run", "acrobot-swarm", "--speed=1")), "--json")
     read_until(run.stderr, " armed")
-    return run, *sorted(run.children(), key=lambda child: (child.create_time(), child.pid))
+    return run, *support.children(run)
 
 
 def ending(run, *children):
@@ -77,9 +78,9 @@ def test_nothing_outlives_a_killed_run(launch, transport):
 def test_a_frozen_owner_stops_the_plant(launch):
     run, simulator, service = running(launch)
     run.suspend()
-    assert all_end([service])
+    assert not all_end([run], seconds=2)
     run.resume()
-    assert ending(run, simulator)[1]["fault"] == "owner_lost"
+    assert ending(run, simulator, service)[1]["fault"] == "owner_lost"
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])

@@ -1,0 +1,176 @@
+"""`rigloop ctl ...`: each command is one request to a running service."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from ..common.errors import InputError, RigloopError
+from .options import Assignments, Force, Json, Keys, Service, settings_from
+
+if TYPE_CHECKING:
+    from ..hil.client import Client
+
+app = typer.Typer(rich_markup_mode=None, help="Operate a running service.")
+
+
+def _ask(
+    name: str | None,
+    keys: Path | None,
+    json: bool,
+    request: Callable[["Client"], Any],
+    whole: bool = False,
+) -> None:
+    from ..hil.client import connect
+    from . import live
+
+    with connect(name, keys) as client:
+        live.summary(request(client), json, whole)
+
+
+@app.command("list")
+def list_(json: Json = False) -> None:
+    """List your services on this machine."""
+    from ..hil.names import services
+    from . import reports
+
+    cards = services()
+    if json:
+        return reports.as_json({"services": cards})
+    reports.table(["name", "endpoint"], [[card.name, card.endpoint] for card in cards])
+
+
+@app.command()
+def status(name: Service = None, keys: Keys = None, json: Json = False) -> None:
+    """Show the state, any fault, and the timing."""
+    _ask(name, keys, json, lambda client: client.status(), whole=True)
+
+
+@app.command()
+def arm(name: Service = None, keys: Keys = None, json: Json = False) -> None:
+    """Give the controller the motor, until it is stopped."""
+
+    def armed(client: "Client") -> Any:
+        try:
+            return client.arm(owner=None)
+        except KeyboardInterrupt:
+            return client.stop()
+
+    _ask(name, keys, json, armed)
+
+
+@app.command()
+def stop(name: Service = None, keys: Keys = None, json: Json = False) -> None:
+    """Ramp the output down, and disarm. The service keeps watching."""
+    _ask(name, keys, json, lambda client: client.stop())
+
+
+@app.command()
+def estop(name: Service = None, keys: Keys = None, json: Json = False) -> None:
+    """Cut the output at once. Without --name, every service of yours on this machine stops."""
+    from ..hil.stopping import cut_local
+
+    cut = cut_local(name)  # before anything slow is imported
+    from ..hil.client import connect
+    from . import live
+
+    statuses, failure = [], None
+    for each in cut or [name]:
+        try:
+            with connect(each, keys) as client:
+                statuses.append(client.estop())
+        except RigloopError as error:
+            failure = error
+    for stopped in statuses[-1:] if json else statuses:
+        live.summary(stopped, json)
+    if failure:
+        raise failure
+
+
+@app.command()
+def reset(name: Service = None, keys: Keys = None, json: Json = False) -> None:
+    """Clear a fault. This never arms."""
+    _ask(name, keys, json, lambda client: client.reset())
+
+
+@app.command("quit")
+def quit_(name: Service = None, keys: Keys = None, json: Json = False) -> None:
+    """Stop gently, and end the service."""
+    _ask(name, keys, json, lambda client: client.quit())
+
+
+@app.command("set")
+def set_(
+    assignments: Annotated[
+        list[str] | None, Argument(metavar="KEY=VALUE...", help="With none, list what can be set.")
+    ] = None,
+    name: Service = None,
+    keys: Keys = None,
+    json: Json = False,
+) -> None:
+    """Change live settings, all at one tick or none at all."""
+    from ..hil.client import connect
+    from . import reports
+
+    if assignments:
+        changes = settings_from(assignments)
+        return _ask(name, keys, json, lambda client: client.set(changes))
+    with connect(name, keys) as client:
+        values = client.describe().live_values()
+    reports.as_json(values) if json else reports.settings(values, ())
+
+
+@app.command()
+def swap(
+    controller: Annotated[
+        str | None, Argument(help="A shipped controller's name, or a file.")
+    ] = None,
+    plant: Annotated[
+        str | None,
+        Option(metavar="P", help="A preset, a plant or rig file, or a served plant's endpoint."),
+    ] = None,
+    assignments: Assignments = None,
+    name: Service = None,
+    keys: Keys = None,
+    json: Json = False,
+) -> None:
+    """Change the controller, the plant, or both. Moving to a rig disarms."""
+    changes = settings_from(assignments)
+    _ask(name, keys, json, lambda client: client.swap(controller, plant=plant, settings=changes))
+
+
+@app.command()
+def record(
+    file: Annotated[
+        Path | None, Argument(help="Where to, instead of a new file by the service.")
+    ] = None,
+    off: Annotated[bool, Option("--off", help="End the recording.")] = False,
+    force: Force = False,
+    name: Service = None,
+    keys: Keys = None,
+    json: Json = False,
+) -> None:
+    """Start or end a recording."""
+    _ask(name, keys, json, lambda client: client.record(file, on=not off, force=force))
+
+
+@app.command()
+def learn(
+    action: Annotated[str, Argument(help="start, pause, keep or revert.")] = "start",
+    assignments: Assignments = None,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Where to save a better controller."),
+    ] = None,
+    force: Force = False,
+    name: Service = None,
+    keys: Keys = None,
+    json: Json = False,
+) -> None:
+    """Start or pause on-line learning, or end it with its best result or with none."""
+    if action not in ("start", "pause", "keep", "revert"):
+        raise InputError(f"learn takes start, pause, keep or revert, got {action!r}")
+    given = {"settings": settings_from(assignments), "output": output, "force": force}
+    _ask(name, keys, json, lambda client: client.learn(action, **given))  # type: ignore[arg-type]

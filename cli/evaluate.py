@@ -1,0 +1,91 @@
+"""`rigloop evaluate`: on randomised plants, across a sweep, or on a rig."""
+
+from pathlib import Path
+from typing import Annotated, Any
+
+import typer
+from typer import Argument, Option
+
+from ..common.errors import InputError
+from . import options
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+@app.command()
+def evaluate(
+    controllers: Annotated[list[str], Argument(help="Shipped controllers' names, or files.")],
+    plant: options.Plant = None,
+    episodes: Annotated[
+        int | None,
+        Option(
+            metavar="N", help="For each controller, instead of 1000 (200 in a sweep, 5 on a rig)."
+        ),
+    ] = None,
+    seed: options.Seed = 0,
+    assignments: options.Assignments = None,
+    scenario: options.Scenario = None,
+    sweep: Annotated[
+        str | None, Option(metavar="KEY=FROM:TO[:COUNT]", help="Repeat across a setting's values.")
+    ] = None,
+    plot: Annotated[
+        Path | None,
+        Option(metavar="FILE", help="Draw the sweep here, instead of in sweep-KEY.png."),
+    ] = None,
+    arm: Annotated[
+        bool, Option("--arm", help="Run the trials on the rig itself, and not on its model.")
+    ] = False,
+    record: options.Record = None,
+    no_record: options.NoRecord = False,
+    keys: options.Keys = None,
+    threads: options.Threads = None,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Measure controllers on randomised plants, or on a rig."""
+    from ..common.files import unused
+    from ..controllers.files import read_controller
+    from ..hil.sockets import is_endpoint
+    from ..plants.catalogue import is_rig_file
+    from ..workflows import evaluation, sweeps
+    from . import live, reports
+
+    files = [read_controller(name) for name in controllers]
+    given: dict[str, Any] = {"seed": seed, "settings": options.settings_from(assignments)}
+    given |= {} if episodes is None else {"episodes": episodes}
+    if plot and not sweep:
+        raise InputError("--plot draws a sweep, so it needs --sweep")
+    if is_endpoint(plant) or (arm and is_rig_file(plant)):
+        if sweep or scenario:
+            raise InputError("--sweep and --scenario change the plant, so they need a simulation")
+        given |= {"arm": arm, "record": record or (False if no_record else None), "keys": keys}
+        return _on_rig(files, plant, given | {"force": force}, json)
+    if arm or record:
+        raise InputError("--arm and --record are for trials on a rig; name its file with --plant")
+    if is_rig_file(plant):
+        live.console.print("Simulating the rig's model. Add --arm to try the rig itself.")
+    given |= {"scenario": scenario, "threads": threads}
+    if not sweep:
+        return reports.evaluations(
+            [evaluation.evaluate(file, plant, **given) for file in files], json
+        )
+    setting, values = sweeps.parse_sweep(sweep)
+    plot = plot or unused(Path(f"sweep-{setting if setting.isidentifier() else ''}.png"))
+    reports.sweep(
+        sweeps.sweep(files, setting, values, plant, plot=plot, force=force, **given), json
+    )
+
+
+def _on_rig(files: Any, plant: Any, given: dict[str, Any], json: bool) -> None:
+    from ..workflows.rig_trials import Stopped, compare_on_rig
+    from . import live, reports
+
+    try:
+        with live.status_line(real_time=False) as show:
+            results = options.even_if_interrupted(
+                compare_on_rig, files, plant, on_status=show, **given
+            )
+    except Stopped as stopped:
+        reports.rig_trials(stopped.results, json)
+        raise
+    reports.rig_trials(results, json)

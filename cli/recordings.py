@@ -1,0 +1,51 @@
+"""`rigloop replay` and `rigloop export`."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from . import options
+
+app = typer.Typer(rich_markup_mode=None)
+
+Recording = Annotated[Path, Argument(help="A recording, as `run --record` makes.")]
+
+
+@app.command()
+def replay(
+    recording: Recording,
+    controller: Annotated[
+        str | None, Option(metavar="C", help="Ask this controller, and not the recorded ones.")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Feed a recording's samples to a controller, and show where its commands differ."""
+    from ..workflows import recordings
+    from . import reports
+
+    reports.replay(recordings.replay(recording, controller), json)
+
+
+@app.command()
+def export(
+    recording: Recording,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Where to write, instead of beside it."),
+    ] = None,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Write a recording as CSV, a row for each tick."""
+    from ..workflows import recordings
+    from . import reports
+
+    result = recordings.export(
+        recording, output or f"{str(recording).removesuffix('.mcap')}.csv", force=force
+    )
+    if json:
+        return reports.as_json(result)
+    gaps = f", with {result.gaps} gaps where the recorder fell behind" * bool(result.gaps)
+    print(f"Wrote {result.rows:,} rows to {result.path}{gaps}")

@@ -1,0 +1,146 @@
+"""The commands that start a service or serve a plant."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+from typer import Argument, Option
+
+from . import options
+
+app = typer.Typer(rich_markup_mode=None)
+
+
+@app.command()
+def demo(
+    headless: Annotated[bool, Option("--headless", help="Show it in the terminal.")] = False,
+    duration: Annotated[
+        float | None, Option(metavar="S", help="Seconds to run, instead of 20.")
+    ] = None,
+    json: options.Json = False,
+) -> None:
+    """Swing up and balance a simulated acrobot in real time."""
+    from ..workflows import running
+    from . import live
+
+    with live.status_line(real_time=True) as show:
+        status = options.even_if_interrupted(running.demo, duration, show)
+    raise typer.Exit(live.verdict(status, json))
+
+
+@app.command()
+def run(
+    controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
+    plant: Annotated[
+        str | None,
+        Option(metavar="P", help="A preset, a plant or rig file, or a served plant's endpoint."),
+    ] = None,
+    rate: Annotated[
+        float | None, Option(metavar="HZ", help="Ticks a second, instead of the plant's.")
+    ] = None,
+    duration: Annotated[
+        float | None, Option(metavar="S", help="Seconds to run, instead of until Ctrl-C.")
+    ] = None,
+    lockstep: Annotated[
+        bool,
+        Option("--lockstep", help="Make the simulator wait for each command. Lasts one episode."),
+    ] = False,
+    speed: Annotated[
+        float | None, Option(metavar="X", help="Run in lockstep at X times real time.")
+    ] = None,
+    seed: options.Seed = 0,
+    arm: Annotated[bool, Option("--arm", help="Drive a plant that is not a simulation.")] = False,
+    balance_only: Annotated[
+        bool, Option("--balance-only", help="Drive only near upright, where you lift it by hand.")
+    ] = False,
+    assignments: options.Assignments = None,
+    scenario: options.Scenario = None,
+    record: options.Record = None,
+    no_record: options.NoRecord = False,
+    learn: Annotated[
+        bool, Option("--learn", help="Learn on the plant, episode by episode.")
+    ] = False,
+    output: Annotated[
+        Path | None,
+        Option("--output", "-o", metavar="FILE", help="Where --learn saves a better controller."),
+    ] = None,
+    force: options.Force = False,
+    name: Annotated[
+        str | None, Option("--name", metavar="NAME", help="What `ctl` finds this service by.")
+    ] = None,
+    listen: options.Listen = None,
+    keys: options.Keys = None,
+    json: options.Json = False,
+) -> None:
+    """Run a controller on a plant, as a service that `ctl` can operate."""
+    from ..workflows import running
+    from . import live
+
+    with live.status_line(real_time=False) as show:
+        status = options.even_if_interrupted(
+            running.run,
+            controller,
+            plant,
+            rate=rate,
+            duration=duration,
+            lockstep=lockstep,
+            speed=speed,
+            seed=seed,
+            arm=arm,
+            balance_only=balance_only,
+            settings=options.settings_from(assignments),
+            scenario=scenario,
+            record=record or (False if no_record else None),
+            learn=learn,
+            output=output,
+            force=force,
+            name=name,
+            listen=listen,
+            keys=keys,
+            on_status=show,
+        )
+    raise typer.Exit(live.verdict(status, json))
+
+
+@app.command("plant")
+def plant_(
+    plant: Annotated[str, Argument(help="A preset or a TOML file.")],
+    assignments: options.Assignments = None,
+    listen: options.Listen = None,
+    keys: options.Keys = None,
+    json: options.Json = False,
+) -> None:
+    """Serve a simulated plant on its own, until Ctrl-C."""
+    from ..workflows.serving import serve_plant
+    from . import reports
+
+    serve_plant(
+        plant,
+        settings=options.settings_from(assignments),
+        listen=listen,
+        keys=keys,
+        on_ready=lambda endpoint: reports.serving(endpoint, json),
+        on_event=lambda event: print(event, file=sys.stderr),
+    )
+
+
+@app.command()
+def keys(
+    folder: Annotated[Path, Argument(help="Where to put them.")] = Path("keys"),
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Make the keys that a service or a plant needs on the network."""
+    from ..hil.keys import make_keys
+    from . import reports
+
+    paths = make_keys(folder, force=force)
+    if json:
+        return reports.as_json({"paths": paths})
+    uses = (
+        f"stays here: rigloop run CONTROLLER --listen 0.0.0.0:5555 --keys {folder}",
+        "for whoever may operate it: rigloop ctl status --name tcp://HOST:5555 --keys control.key",
+        "for whoever may only watch",
+    )
+    reports.table(["key", ""], [[str(path), use] for path, use in zip(paths, uses, strict=True)])

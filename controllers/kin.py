@@ -1,0 +1,23 @@
+"""The designs that a running controller is likely to be swapped for."""
+
+import contextlib
+
+import msgspec
+
+from ..common.errors import InputError
+from .cmac.greedy import Cmac
+from .files import AnyMethod
+from .program import Design
+from .swarm.rbf_lqr import RbfLqr
+
+INTERCHANGEABLE: tuple[AnyMethod, ...] = (RbfLqr(), Cmac(tilings=1))
+
+
+def kin_of(design: Design) -> list[Design]:
+    """One design for each other method that can control the same plant."""
+    designs = []
+    for method in INTERCHANGEABLE:
+        with contextlib.suppress(InputError):
+            if type(method) is not type(design.method) and method.weight_count(design.model):
+                designs.append(msgspec.structs.replace(design, method=method))
+    return designs

@@ -1,0 +1,1 @@
+"""Learning on whatever plant is attached, an episode at a time."""

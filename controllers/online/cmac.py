@@ -1,0 +1,30 @@
+"""CACRL learns inside the tick, so a round only runs episodes and collects the result."""
+
+from collections.abc import Iterator
+
+import numpy as np
+
+from ..cmac.traces import SETTLED
+from ..files import ControllerFile
+from ..method import Practice
+from .lesson import Bench, Lesson
+
+EPISODES = 2000
+ROUND = 10  # episodes
+STEP_SIZE, TRACE_DECAY = 0.25, 0.7
+
+
+def rounds(
+    file: ControllerFile, bench: Bench, lesson: Lesson, random: np.random.Generator
+) -> Iterator[ControllerFile]:
+    plant = bench.plant
+    practice = Practice(
+        ticks=plant.ticks(plant.duration),
+        step_size=STEP_SIZE * lesson.boldness,
+        trace_decay=TRACE_DECAY,
+    )
+    while True:
+        for seed in random.integers(2**31, size=ROUND).tolist():
+            bench.episode(file, seed, practice, enough=plant.ticks(SETTLED * plant.hold))
+        file = bench.learned()
+        yield file

@@ -1,0 +1,71 @@
+"""The fuzzy controller explores for a batch of episodes, then takes one policy-gradient step."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...common.kernels import Array, cells, compiled
+from ..files import ControllerFile
+from ..fuzzy.climber import NETWORK_RATE, RULE_RATE, Climber
+from ..fuzzy.episodes import Drives, decision_ticks, eligibility, no_drives
+from ..fuzzy.problems import COUNT, recorded_problems
+from ..fuzzy.rules import NETWORKS, RULES, Rules, car
+from ..method import Practice
+from .lesson import Bench, Lesson, Trial
+
+EPISODES = 1600
+SCALE_RATE = 0.05
+
+
+def _eligibilities(law: Rules, weights: Array, steps: Array, gradients: Array) -> None:
+    for index in range(len(steps)):
+        u, w, y = steps[index]
+        grades = law.grades(cells(weights), u, w)
+        eligibility(law, cells(weights), u, w, grades, y, cells(gradients[index]))
+
+
+def _fill(drives: Drives, episode: int, trial: Trial, law: Rules, weights: Array) -> None:
+    columns = trial.columns
+    decided = np.flatnonzero(np.diff(columns["turn"], prepend=0))
+    steps = np.column_stack(
+        [columns[name][decided] for name in ("gap_input", "speed_input", "output")]
+    )
+    # A decision is rewarded by the gap's error at the next one, so the last has no reward.
+    count = max(min(len(steps) - 1, drives.taken.shape[1]), 0)
+    drives.steps[episode, :count], drives.errors_after[episode, :count] = (
+        steps[:count],
+        steps[1 : count + 1, 0],
+    )
+    drives.taken[episode, :count] = True
+    arguments: tuple[Any, ...] = law, weights, steps[:count], drives.eligibilities[episode]
+    compiled(_eligibilities, *arguments)(*arguments)
+
+
+def rounds(
+    file: ControllerFile, bench: Bench, lesson: Lesson, random: np.random.Generator
+) -> Iterator[ControllerFile]:
+    plant = car(bench.plant)
+    law = file.method.law(file.plant.aiming_as(plant))
+    shown = None
+    if lesson.expert:
+        shown = recorded_problems(plant, law, lesson.expert, lesson.expert_columns, random)[1]
+    rates = np.full(len(file.weights), NETWORK_RATE)
+    rates[:RULES], rates[RULES:NETWORKS] = RULE_RATE, SCALE_RATE * (not law.neural)
+    shape = COUNT, max(1, plant.ticks(plant.duration) // decision_ticks(plant))
+    climber = Climber(file.weights, lesson.boldness * rates, shape, shown)
+    problems = random.integers(2**31, size=COUNT).tolist()
+
+    def updated(file: ControllerFile) -> Iterator[ControllerFile]:
+        while True:
+            drives = no_drives(shape, len(file.weights))
+            for episode, seed in enumerate(problems):
+                practice = Practice(seed=int(random.integers(2**24)))
+                _fill(drives, episode, bench.episode(file, seed, practice), law, file.weights)
+            climber.climb(drives)
+            tables = {"reward": climber.reward} if lesson.expert else file.tables
+            file = replace(file, weights=climber.weights, tables=tables)
+            yield file
+
+    return updated(file)

@@ -1,0 +1,62 @@
+"""The swarm tries one candidate in each episode, all of them near the current controller."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from ...common.kernels import Array, cells, compiled, unpack
+from ..files import ControllerFile
+from ..swarm.pso import Swarm
+from ..swarm.rbf_lqr import RbfLqr
+from ..swarm.search import SwarmSearch, SwingUpSearch
+from .lesson import Bench, Lesson
+
+EPISODES = 2000
+SPREAD = 0.4  # of the candidates, over the weights' root mean square
+LEADERS = 8  # the particles towards whose mean the next swarm moves
+CAUTION = 0.8  # how much less it moves when every candidate succeeds, and only luck ranks them
+
+
+def _summed(objective: Any, body: Any, like: Any, rows: Array, ticks: int) -> float:
+    score = 0.0
+    for tick in range(len(rows)):
+        row = cells(rows[tick])
+        score += objective.reward(body, unpack(like, row, 2), row[0], row[1] > 0, tick / ticks)
+    return score
+
+
+def rounds(
+    file: ControllerFile, bench: Bench, lesson: Lesson, random: np.random.Generator
+) -> Iterator[ControllerFile]:
+    plant = bench.plant
+    pilot = file.method.pilot(file.plant, plant.rate)
+    search = SwingUpSearch() if isinstance(file.method, RbfLqr) else SwarmSearch()
+    setup = search.objective(plant, pilot), pilot.estimator.body, pilot.state
+    ticks = plant.ticks(plant.duration)
+
+    successes: list[bool] = []
+
+    def score(weights: Array) -> float:
+        trial = bench.episode(replace(file, weights=weights), int(random.integers(2**31)))
+        successes.append(trial.success)
+        rows = np.column_stack([trial.columns["applied"], trial.columns["streak"], trial.estimates])
+        arguments = (*setup, rows, ticks)
+        return compiled(_summed, *arguments)(*arguments) - ticks * trial.broke_limit
+
+    def flown(centre: Array) -> Array:
+        """One episode's score is mostly luck, which the mean of the leaders cancels."""
+        successes.clear()
+        swarm = Swarm(len(centre), 2 * reach, random, noisy=False, start=reach)
+        swarm.step(lambda offsets: np.array([score(centre + offset) for offset in offsets]))
+        leaders = swarm.bests[np.argsort(-swarm.best_scores[:, 0])[:LEADERS], 0]
+        return centre + leaders.mean(axis=0) * (1 - CAUTION * np.mean(successes))
+
+    reach, centre = (
+        SPREAD * lesson.boldness * float(np.sqrt(np.mean(file.weights**2))),
+        file.weights,
+    )
+    while True:
+        centre = flown(centre)
+        yield replace(file, weights=centre)

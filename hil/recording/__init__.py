@@ -1,0 +1,4 @@
+"""Recordings in MCAP: JSON messages with a JSON Schema, which Foxglove and PlotJuggler read."""
+
+FORMAT = 1
+EVENTS, TICKS = "/events", "/ticks"

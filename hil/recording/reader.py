@@ -1,0 +1,136 @@
+"""Reads a recording a chunk at a time, whether or not it was finished."""
+
+import contextlib
+import itertools
+import struct
+from collections.abc import Iterator
+from typing import Any
+
+import msgspec
+import numpy as np
+import zstandard
+from mcap.exceptions import EndOfFile, McapError
+from mcap.records import Attachment, Channel, Chunk, Message, Metadata
+from mcap.stream_reader import StreamReader, breakup_chunk
+
+from ...common.errors import InputError
+from ...common.files import PathLike
+from ...common.kernels import Array
+from ...controllers.files import MAX_MEGABYTES, ControllerFile
+from ..setups import Description, Setup
+from ..telemetry import WHOLE, Event
+from . import EVENTS, FORMAT, TICKS
+
+MAX_CHUNK_BYTES, MAX_COLUMNS = 64 << 20, 1000
+_DAMAGE = (
+    McapError,
+    zstandard.ZstdError,
+    struct.error,
+    ValueError,
+    KeyError,
+    RuntimeError,
+    OverflowError,
+    MemoryError,
+)
+
+Rows = list[tuple[Any, ...]]  # in the order of `columns`, with None where a row has no value
+
+
+class _Event(msgspec.Struct):
+    name: str
+    tick: int
+    time: float
+    value: str
+
+
+class Recording:
+    def __init__(self, path: PathLike) -> None:
+        self.path, self._controllers = path, dict[str, bytes]()
+        notes = [record for record in self._records() if isinstance(record, Metadata)]
+        formats = [note.metadata.get("format") for note in notes if note.name == "rigloop"]
+        if formats != [str(FORMAT)]:
+            found = f"has format {formats[0]!r:.20}" if formats else "was not recorded by rigloop"
+            raise InputError(
+                f"{path}: {found}, and this rigloop reads recordings of format {FORMAT}"
+            )
+        layouts = (note.metadata.get("names", "") for note in notes if note.name == "columns")
+        self.columns = tuple(dict.fromkeys(name for names in layouts for name in names.split(",")))
+        if len(self.columns) > MAX_COLUMNS or not all(map(str.isidentifier, self.columns)):
+            raise InputError(f"{path}: damaged: its columns have impossible names")
+
+    def _records(self) -> Iterator[Any]:
+        try:
+            with open(self.path, "rb") as file, self._blaming_damage():
+                reader = StreamReader(
+                    file, emit_chunks=True, record_size_limit=(MAX_MEGABYTES + 1) << 20
+                )
+                try:
+                    yield from reader.records
+                except (EndOfFile, struct.error):
+                    if file.read(1):  # At the very end, it was only cut short.
+                        raise
+        except OSError as error:
+            raise InputError(f"{self.path}: cannot read it: {error.strerror}") from None
+
+    @contextlib.contextmanager
+    def _blaming_damage(self) -> Iterator[None]:
+        try:
+            yield
+        except _DAMAGE:
+            raise InputError(f"{self.path}: damaged, or not a recording") from None
+
+    def __iter__(self) -> Iterator[Event | Rows]:
+        """Events and stretches of rows, in the order in which they happened."""
+        fields = [
+            (f"f{i}", (int if name in WHOLE else float) | None, None)
+            for i, name in enumerate(self.columns)
+        ]
+        names = {f"f{i}": name for i, name in enumerate(self.columns)}
+        row: Any = msgspec.defstruct("Row", fields, rename=names, gc=False)
+        decode_rows, topics = msgspec.json.Decoder(row).decode_lines, dict[int, str]()
+        for records in self._chunks():
+            with self._blaming_damage():
+                topics |= {record.id: record.topic for record in records if type(record) is Channel}
+                messages = (record for record in records if type(record) is Message)
+                items: list[Event | Rows] = []
+                for channel, group in itertools.groupby(
+                    messages, lambda message: message.channel_id
+                ):
+                    if topics[channel] == EVENTS:
+                        items += [_event(message.data) for message in group]
+                    elif topics[channel].startswith(TICKS):
+                        rows = decode_rows(b"\n".join([message.data for message in group]))
+                        items.append(list(map(msgspec.structs.astuple, rows)))
+            yield from items
+
+    def _chunks(self) -> Iterator[list[Any]]:
+        for record, following in itertools.pairwise(itertools.chain(self._records(), [None])):
+            if isinstance(record, Attachment):
+                self._controllers[record.name] = record.data
+            elif isinstance(record, Chunk):
+                try:
+                    if (
+                        record.uncompressed_size > MAX_CHUNK_BYTES
+                        or zstandard.frame_content_size(record.data) > MAX_CHUNK_BYTES
+                    ):
+                        raise ValueError
+                    yield breakup_chunk(record, validate_crc=True)
+                except _DAMAGE:
+                    if following is not None:  # The last one may have been cut short.
+                        raise InputError(f"{self.path}: damaged: a chunk fails its check") from None
+
+    def setup(self, event: Event) -> Setup:
+        """The controller and the plant of a `setup` event that has been read."""
+        with self._blaming_damage():
+            told = msgspec.convert(event.value, Description)
+            file = ControllerFile.from_bytes(self._controllers[told.attachment], told.controller)
+        return Setup.from_description(told, file)
+
+    def table(self, rows: Rows) -> dict[str, Array]:
+        """The rows by column, with NaN where they have no value."""
+        return dict(zip(self.columns, np.array(rows, float).T, strict=True))
+
+
+def _event(data: bytes) -> Event:
+    event = msgspec.json.decode(data, type=_Event)
+    return Event(event.name, event.tick, event.time, msgspec.json.decode(event.value))

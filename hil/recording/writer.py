@@ -1,0 +1,121 @@
+"""Writes a recording. Between any two writes, what is on the disk is a whole MCAP file."""
+
+import contextlib
+import functools
+import io
+import time
+import typing
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import msgspec
+from mcap.data_stream import RecordBuilder
+from mcap.records import DataEnd, Footer
+from mcap.writer import MCAP0_MAGIC, Writer
+
+from ... import __version__
+from ...controllers.files import AnyMethod
+from ..telemetry import WHOLE, Event, Ticks
+from . import EVENTS, FORMAT, TICKS
+
+# Every method's, so that one topic serves across a swap. A message holds only its own.
+NOTES = dict.fromkeys(
+    name for method in typing.get_args(AnyMethod) for name in method.notes + method.practice_notes
+)
+EVENT_FIELDS = {"name": "string", "tick": "integer", "time": "number", "value": "string"}
+
+_encode = msgspec.json.Encoder().encode
+
+
+def _ending() -> bytes:
+    builder = RecordBuilder()
+    DataEnd(0).write(builder)
+    Footer(0, 0, 0).write(builder)
+    return bytes(builder.end()) + MCAP0_MAGIC
+
+
+class _Disk(io.BytesIO):
+    """Gathers what the MCAP writer writes. Each commit overwrites the last one's ending."""
+
+    def __init__(self, path: Path) -> None:
+        super().__init__()
+        self._file, self._committed = path.open("wb", buffering=0), 0
+
+    def tell(self) -> int:
+        return self._committed + super().tell()
+
+    def commit(self, ending: bytes) -> None:
+        try:
+            self._put(self.getvalue() + ending)
+        except OSError:
+            with contextlib.suppress(OSError):
+                self._put(_ending())  # This much room was already ours.
+                self._file.truncate()
+            raise
+        self._committed = self.tell()
+        self.seek(0)
+        self.truncate()
+
+    def _put(self, data: bytes) -> None:
+        self._file.seek(self._committed)
+        while data:
+            data = data[self._file.write(data) :]
+
+
+class RecordingWriter:
+    def __init__(self, path: Path) -> None:
+        self._disk, self._began_ns = _Disk(path), time.time_ns()
+        self._writer = Writer(self._disk)
+        self._writer.start(library=f"rigloop {__version__}")
+        self._writer.add_metadata("rigloop", {"format": str(FORMAT), "version": __version__})
+        self._events = self._channel(EVENTS, EVENT_FIELDS)
+        self._topics: dict[tuple[str, ...], int] = {}
+        self._layout = functools.cache(self._new_layout)
+        self.flush()
+
+    def _channel(self, topic: str, fields: dict[str, str]) -> int:
+        schema = {
+            "type": "object",
+            "properties": {key: {"type": kind} for key, kind in fields.items()},
+        }
+        number = self._writer.register_schema(f"rigloop.{topic[1:]}", "jsonschema", _encode(schema))
+        return self._writer.register_channel(topic, "json", number)
+
+    def _new_layout(self, columns: tuple[str, ...]) -> tuple[int, Callable[..., Any]]:
+        signals = tuple(name for name in columns if name not in NOTES)
+        if signals not in self._topics:
+            fields = {name: "integer" if name in WHOLE else "number" for name in (*signals, *NOTES)}
+            topic = f"{TICKS}_{len(self._topics) + 1}" if self._topics else TICKS
+            self._topics[signals] = self._channel(topic, fields)
+        # These stand outside the chunks, so a reader learns every column without unpacking any.
+        self._writer.add_metadata("columns", {"names": ",".join(columns)})
+        return self._topics[signals], msgspec.defstruct("Row", columns, gc=False)
+
+    def ticks(self, ticks: Ticks) -> None:
+        (channel, row), columns = self._layout(ticks.columns), ticks.by_name()
+        values = [
+            (part.astype(int) if name in WHOLE else part).tolist() for name, part in columns.items()
+        ]
+        stamps = self._began_ns + (columns["time"].clip(0, 1e9) * 1e9).round().astype(int)
+        for stamp, message in zip(stamps.tolist(), map(row, *values), strict=True):
+            self._writer.add_message(channel, stamp, _encode(message), stamp)
+
+    def event(self, event: Event) -> None:
+        stamp = self._began_ns + round(min(max(event.time, 0), 1e9) * 1e9)
+        values = event.name, event.tick, event.time, _encode(event.value).decode()
+        message = _encode(dict(zip(EVENT_FIELDS, values, strict=True)))
+        self._writer.add_message(self._events, stamp, message, stamp)
+
+    def attach(self, name: str, data: bytes) -> None:
+        self._writer.add_attachment(self._began_ns, self._began_ns, name, "application/zip", data)
+
+    def flush(self) -> None:
+        self._writer.flush()
+        self._disk.commit(_ending())
+
+    def finish(self) -> None:
+        """Add the index, which lets a viewer seek."""
+        self.flush()
+        self._writer.finish()
+        self._disk.commit(b"")

@@ -1,0 +1,115 @@
+"""On-line learning, through the real link."""
+
+import json
+from pathlib import Path
+
+import pytest
+import rigloop
+from rigloop import InputError
+from support import result_of, service, until
+
+DRAGGING = {"viscous1": 0.25, "rate": 62.5}
+
+
+@pytest.mark.parametrize(
+    ("name", "change", "episodes"),
+    [
+        ("pendulum-swarm", DRAGGING, 300),
+        ("pendulum-cacrl", DRAGGING, 400),
+        ("car-fuzzy", {"lag": 2}, 640),
+    ],
+)
+def test_learning_wins_back_what_a_changed_plant_lost(name, change, episodes):
+    lesson = {"episodes": episodes, "tests": 30 if name == "car-fuzzy" else 4}
+    status = rigloop.run(name, lockstep=True, learn=True, settings=change | lesson)
+    usual = rigloop.evaluate(name, episodes=200).success_rate
+    before, after = (
+        rigloop.evaluate(each, episodes=200, settings=change).success_rate
+        for each in (name, status.learning.path)
+    )
+    assert (status.learning.adopted, usual - before >= 0.3) == (True, True)
+    assert after - before >= 0.8 * (usual - before)
+
+
+@pytest.mark.parametrize(
+    "name", ["pendulum-swarm", "pendulum-cacrl", "acrobot-gym-cacrl", "car-fuzzy"]
+)
+def test_learning_replays_bit_for_bit_through_broken_limits(name):
+    limits = {"q1_limit": 3.3, "rate": 62.5, "duration": 6} if "pendulum" in name else {}
+    status = rigloop.run(
+        name,
+        lockstep=True,
+        learn=True,
+        record="a.mcap",
+        settings=limits | {"episodes": 20, "tests": 1},
+    )
+    replayed = rigloop.replay("a.mcap")
+    assert (status.fault, status.learning.phase, replayed.different_ticks) == (None, "done", 0)
+    assert replayed.ticks == pytest.approx(status.ticks, rel=0.01)
+    assert (
+        rigloop.load(status.learning.checkpoint).file.weights != rigloop.load(name).file.weights
+    ).any()
+
+
+def test_a_worse_result_is_not_adopted_and_the_original_is_never_written():
+    rigloop.load("car-fuzzy").file.save(Path("mine.npz"))
+    original = Path("mine.npz").read_bytes()
+    with pytest.raises(InputError, match="the controller that learning starts from"):
+        rigloop.run("mine.npz", lockstep=True, learn=True, output="mine.npz", force=True)
+    result = result_of(
+        "run",
+        "mine.npz",
+        "--lockstep",
+        "--learn",
+        "--set=episodes=32",
+        "--set=tests=10",
+        "--set=boldness=4",
+    )
+    assert (result["learning"]["adopted"], result["learning"]["path"], result["controller"]) == (
+        False,
+        None,
+        "mine.npz",
+    )
+    assert Path("mine.npz").read_bytes() == original
+
+
+def test_learning_is_switched_at_run_time_and_never_arms_by_itself(launch):
+    settings = [f"--set={key}={value}" for key, value in DRAGGING.items()]
+    _, client = service(launch, "pendulum-cacrl", "--speed=1000", *settings)
+
+    def learning():
+        return client.status().learning
+
+    def idle():
+        episodes, ticks = learning().episodes, client.status().ticks
+        until(lambda: client.status().ticks > ticks + 5000)
+        return learning().episodes <= episodes + 1
+
+    result_of("ctl", "learn", "--set=tests=3", "--set=episodes=1000", "-o", "better.npz")
+    until(lambda: learning().episodes)
+    with pytest.raises(InputError, match="learning"):
+        client.swap("pendulum-swarm")
+    client.stop()
+    assert (idle(), client.status().state) == (True, "disarmed")
+    client.arm(), client.learn("pause")
+    assert (idle(), client.status().state) == (True, "resting")
+    client.learn("start")
+    until(lambda: learning().path)
+    client.learn("keep")
+    until(lambda: learning().phase == "done" and client.status().success)
+    assert Path(client.status().controller).name == "better.npz"
+    assert client.learn("revert").controller == "pendulum-cacrl"
+
+
+def test_a_reward_is_learned_from_a_recording_of_a_person_driving(launch):
+    run, client = service(
+        launch, "car-fuzzy", "--speed=30", "--set=lead=constant", "--record=me.mcap"
+    )
+    while (status := client.status()).seconds < 70:
+        seen = status.signals
+        client.drive(0.2 * (seen["gap"] - 43) + 0.6 * (seen["lead_speed"] - seen["speed"]))
+    client.quit()
+    assert json.loads(run.communicate()[0])["fault"] is None
+    lesson = {"expert": "me.mcap", "episodes": 16, "tests": 1}
+    learning = rigloop.run("car-fuzzy", lockstep=True, learn=True, settings=lesson).learning
+    assert rigloop.load(learning.checkpoint).file.tables["reward"].max() > 0

@@ -1,0 +1,103 @@
+"""Operating a virtual rig live."""
+
+import math
+from pathlib import Path
+
+import pytest
+import rigloop
+from benches import emulated, trained
+from rigloop import InputError
+from rigloop.hil.recording.reader import Recording
+from rigloop.hil.telemetry import Event
+from support import service, until
+
+
+def saved(name):
+    trained(name).save(Path(f"{name}.npz"))
+    return f"{name}.npz"
+
+
+def test_from_simulation_to_a_rig_and_back(launch):
+    with emulated("pendulum") as rig:
+        _, client = service(launch, saved("pendulum"), "--speed=1")
+        moved = client.swap(plant="rig.toml")
+        rig.wait(1)
+        assert (moved.state, moved.physical, rig.last_driven) == ("disarmed", True, None)
+        for request, cause in [
+            (lambda: client.set(m1=1), "part of the rig"),
+            (lambda: client.set(torque_limit=0.2), "only be tighter"),
+            (lambda: client.drive(0.1), "only a simulation"),
+            (lambda: client.set(push=1), "only a simulation"),
+        ]:
+            with pytest.raises(InputError, match=cause):
+                request()
+        client.arm()
+        until(lambda: client.status().seconds_in_goal > 1)
+        with pytest.raises(InputError, match="trained for up to"):
+            client.swap("pendulum-swarm")
+        client.set(speed_limit=20)
+        assert client.cut(patience=10)
+        stopped = rig.now
+        rig.wait(0.5)
+        assert (client.status().fault, rig.last_driven < stopped + 0.004) == ("estop", True)
+        client.reset(), rig.wait(0.5)
+        assert rig.last_driven < stopped + 0.004
+        back = client.swap("pendulum-swarm", plant="pendulum")
+    assert (back.physical, back.state, client.arm().state) == (False, "disarmed", "armed")
+    client.record(on=False)
+    assert rigloop.replay(moved.recording).different_ticks == 0
+
+
+def test_a_reset_opens_a_rebooted_board_again(launch):
+    with emulated("pendulum") as rig:
+        _, client = service(launch, saved("pendulum"), "--plant=rig.toml", "--arm", "--no-record")
+        rig.reboot()
+        assert until(lambda: client.status().fault) == "rebooted"
+        assert client.reset().state == "disarmed"
+        client.arm()
+        until(lambda: client.status().seconds_in_goal > 1)
+    assert not list(Path().glob("*.mcap"))
+
+
+def test_trials_take_turns_and_each_starts_at_rest_with_its_cable_unwound():
+    first = rigloop.load(saved("acrobot")).file
+    Path("second.npz").write_bytes(first.to_bytes())
+    with emulated("acrobot", settings={"q2_limit": 20, "duration": 6}) as rig:
+        with pytest.raises(InputError, match="add --arm"):
+            rigloop.compare_on_rig([first], "rig.toml", record=False)
+        assert rig.last_driven is None
+        wound = []
+
+        def wind(status):
+            if status.seconds > 5 and not wound:
+                wound.append(True)
+                rig.world.state[1] += math.tau if rig.world.state[1] > -3 else -math.tau
+
+        results = rigloop.compare_on_rig(
+            [first, "second.npz"], "rig.toml", episodes=2, arm=True, record="a.mcap", on_status=wind
+        )
+    assert [(result.episodes, 0 < result.effort < result.peak) for result in results] == [
+        (2, True)
+    ] * 2
+    recording, order, starts, name = Recording("a.mcap"), [], [], None
+    for item in recording:
+        if isinstance(item, Event):
+            name = item.value["controller"] if item.name == "setup" else name
+            order += [name] * (item.name == "episode")
+        elif len(starts) == len(order) and (table := recording.table(item))["state"][0] == 1:
+            starts.append(max(abs(table["q2"][0]), abs(math.remainder(table["q1"][0], math.tau))))
+    assert order == ["acrobot.npz", "second.npz", "second.npz", "acrobot.npz"]
+    assert (len(starts), max(starts) < 0.15) == (4, True)
+
+
+def test_learning_on_a_rig_waits_for_its_arm(launch):
+    with emulated("pendulum", settings={"duration": 3}) as rig:
+        _, client = service(
+            launch, saved("pendulum"), "--plant=rig.toml", "--learn", "--set=tests=1"
+        )
+        rig.wait(2)
+        assert rig.last_driven is None
+        client.arm()
+        until(lambda: client.status().learning.episodes >= 2, 120)
+        client.learn("revert")
+        assert until(lambda: client.status().state == "disarmed")

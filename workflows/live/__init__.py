@@ -1,0 +1,1 @@
+"""The host of a running service: its processes, its requests, its episodes and its learning."""

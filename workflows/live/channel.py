@@ -1,0 +1,96 @@
+"""The host's line to its service: numbered orders down, reports up."""
+
+import contextlib
+import itertools
+import threading
+from collections.abc import Callable, Sequence
+from concurrent.futures import Future
+from time import perf_counter
+from typing import Any
+
+import numpy as np
+import zmq
+
+from ...common.errors import InputError, RigloopError
+from ...common.kernels import Array
+from ...hil import sockets
+from ...hil.link import encode
+from ...hil.orders import Beat, Options, Order, Progress, decode_report
+from ...hil.processes import START_SECONDS, Child, ServiceOrder
+from ...hil.telemetry import Event, Ticks
+from .reactor import Reactor
+
+FROZEN_SECONDS = 4.0  # without a report, after which the service counts as lost
+
+
+class Over(RigloopError):
+    def __init__(self) -> None:
+        super().__init__("the run is over")
+
+
+class Channel:
+    def __init__(self, reactor: Reactor, on_news: Callable[[Ticks | Event], None]) -> None:
+        self.child, self._reactor, self._on_news = Child(), reactor, on_news
+        self.progress = Progress(busy=True)
+        self.numbers = itertools.count(1)
+        self._waiting: dict[int, Future[list[Array]]] = {}
+        self._changed, self._closed = threading.Condition(), False
+        self._silent, self._beaten = 0.0, perf_counter()
+        self._socket: Any = None
+
+    def open(self, options: Options) -> None:
+        self._socket = sockets.connect(self.child.order(ServiceOrder(options)), largest=-1, queue=0)
+        self._reactor.watch(self._socket, self._receive)
+
+    def order(self, order: Order, arrays: Sequence[Array] = ()) -> Future[list[Array]]:
+        """From any thread. The result is whatever arrays come back."""
+        order.number = order.number or next(self.numbers)
+        future = Future[list[Array]]()
+        with self._changed:
+            if self._closed:
+                raise Over
+            self._waiting[order.number] = future
+        frames = [encode(order), *arrays]
+        self._reactor.call(lambda: self._socket.send_multipart(frames, copy=False))
+        return future
+
+    def wait_until(self, condition: Callable[[], Any]) -> None:
+        """From any thread but the reactor's. It is tried again after each report."""
+        with self._changed:
+            self._changed.wait_for(lambda: self._closed or condition())
+            if self._closed:
+                raise Over
+
+    def beat(self) -> bool:
+        """Renew the lease, and say whether the service still lives."""
+        now = perf_counter()
+        # If this process was itself held up, the service may have had no chance to speak.
+        self._silent, self._beaten = self._silent + min(now - self._beaten, 0.2), now
+        with contextlib.suppress(zmq.Again):
+            self._socket.send(encode(Beat()), zmq.NOBLOCK)
+        patience = START_SECONDS if self.progress.busy else FROZEN_SECONDS
+        return self.child.alive and self._silent < patience
+
+    def _receive(self) -> None:
+        header, *frames = self._socket.recv_multipart(copy=False)
+        report, self._silent = decode_report(header.buffer), 0.0
+        with self._changed:
+            for item in report.news:
+                self._on_news(item)
+            self.progress = report.progress
+            future = self._waiting.pop(report.progress.obeyed, None)
+            self._changed.notify_all()
+        if future and report.refusal:
+            future.set_exception(InputError(report.refusal))
+        elif future:
+            future.set_result([np.frombuffer(frame.bytes) for frame in frames])
+
+    def close(self) -> None:
+        with self._changed:
+            self._closed = True
+            self._changed.notify_all()
+        while self._waiting:
+            self._waiting.popitem()[1].set_exception(Over())
+        self.child.close()
+        if self._socket:
+            self._socket.close()

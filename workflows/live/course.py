@@ -1,0 +1,195 @@
+"""On-line learning from start to end: test, practise, test again, and adopt only what is better."""
+
+import contextlib
+import tempfile
+import threading
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+from pathlib import Path
+from time import monotonic
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from ...common.errors import InputError, RigloopError
+from ...common.files import PathLike, check_writable, unused
+from ...controllers.cmac.greedy import Cmac
+from ...controllers.files import ControllerFile
+from ...controllers.fuzzy.rules import Fuzzy
+from ...controllers.method import Practice
+from ...controllers.online import cmac, fuzzy, swarm
+from ...controllers.online.lesson import Lesson, Trial
+from ...hil.setups import Setup
+from ...hil.status import Learning
+from ..recordings import export
+from .bench import Abandoned, LiveBench
+from .channel import Over
+from .host import Host
+
+TESTS_IN_A_COURSE, CHECKPOINT_SECONDS = 10, 5.0
+ONLINE = 3  # a stream of random numbers that neither training nor evaluation uses
+
+
+def learned_path(file: ControllerFile, output: PathLike | None, force: bool) -> Path:
+    """Check where the result may go, which is never the controller's own file."""
+    path = (
+        Path(output)
+        if output
+        else unused(Path(f"{Path(file.name).stem}-learned.npz"), "", ".partial")
+    )
+    if path.resolve() == Path(file.name).resolve():
+        raise InputError(f"{path} is the controller that learning starts from; name another file")
+    check_writable(path, force)
+    check_writable(_partial(path), force)
+    return path.resolve()
+
+
+def _partial(path: Path) -> Path:
+    return path.with_name(f"{path.name}.partial")
+
+
+class Course:
+    """Runs in a thread of its own. To a learner it is the bench, and it keeps count."""
+
+    def __init__(
+        self, host: Host, lesson: Lesson, path: Path, seed: int, seconds: float | None
+    ) -> None:
+        self._host, self._path, self.start = host, path, host.setup
+        self.plant, file = self.start.plant, self.start.file
+        if self.start.balance_only:
+            raise InputError("a controller that only balances has nothing to learn")
+        way: Any = {Cmac: cmac, Fuzzy: fuzzy}.get(type(file.method), swarm)
+        if lesson.expert and way is not fuzzy:
+            raise InputError("only a fuzzy controller learns from an expert")
+        tests, episodes = 10 if self.start.rig else 50, way.EPISODES
+        if seconds:  # Half the time goes to learning, and the rest to the tests.
+            room = int(seconds / self.plant.duration)
+            tests, episodes = min(tests, max(1, room // 25)), max(1, room // 2)
+        random = np.random.default_rng([ONLINE, seed])
+        self._test_seeds = random.integers(2**31, size=lesson.tests or tests).tolist()
+        self._progress = Learning(planned=lesson.episodes or episodes)
+        with _as_csv(lesson.expert) as expert:
+            lesson = msgspec.structs.replace(lesson, expert=expert)
+            self._rounds: Iterator[ControllerFile] = way.rounds(file, self, lesson, random)
+        self.result = self._latest = self._tested = (
+            file  # the best so far, the newest, the last tested
+        )
+        self._scores: list[tuple[float, float]] = []  # the start's first
+        self._keeping = self._reverting = False
+        self._saved_at = 0.0
+
+    def begin(self, then: Callable[[], None]) -> None:
+        self._bench, self._host.learning = LiveBench(self._host, patient=True), self._progress
+        self._thread = threading.Thread(target=self._run, args=(then,), daemon=True)
+        self._thread.start()
+
+    @property
+    def active(self) -> bool:
+        return self._progress.phase != "done"
+
+    def pause(self, paused: bool) -> None:
+        """It takes effect after the episode under way."""
+        self._bench.paused, self._progress.paused = paused, paused
+
+    def finish(self, keep: bool) -> None:
+        """`keep` first tests what has been learned since the last test, if the plant is armed."""
+        self._keeping, self._reverting, self._bench.abandoned = keep, not keep, True
+        self._host.do("rest")
+        if not keep:
+            self._thread.join()
+
+    def episode(
+        self, file: ControllerFile, seed: int, practice: Practice | None = None, enough: int = 0
+    ) -> Trial:
+        trial = self._bench.episode(file, seed, practice, enough)
+        self._progress.episodes += 1
+        reached = trial.streak >= enough and not trial.broke_limit if enough else trial.success
+        self._note("practice", reached)
+        return trial
+
+    def learned(self) -> ControllerFile:
+        return self._bench.learned()
+
+    def _note(self, kind: str, success: bool) -> None:
+        self._progress.plant_seconds = self._bench.seconds
+        self._host.announce(kind, {"episodes": self._progress.episodes, "success": success})
+
+    def _run(self, then: Callable[[], None]) -> None:
+        try:
+            with contextlib.suppress(Abandoned):
+                self._learn()
+            if self._keeping and self._latest is not self._tested and self._bench.ready:
+                self._bench.paused = self._bench.abandoned = self._bench.patient = False
+                with contextlib.suppress(Abandoned, InputError):
+                    self._test(self._latest)
+        except Over:
+            return self._checkpoint()
+        except RigloopError as error:
+            self._host.complain(f"learning stopped: {error}")
+        with contextlib.suppress(Over):
+            self._checkpoint()
+            self.adopt(self.start.file if self._reverting else self.result)
+            self._bench.close()
+            self._progress.phase, self._progress.paused = "done", False
+            then()
+
+    def _learn(self) -> None:
+        progress = self._progress
+        self._test(self.start.file)
+        for file in self._rounds:
+            self._latest = file
+            if monotonic() > self._saved_at + CHECKPOINT_SECONDS:
+                self._checkpoint()
+            due = progress.tests[-1][0] + progress.planned / TESTS_IN_A_COURSE
+            if progress.episodes >= min(due, progress.planned):
+                self._test(self._latest)
+            if progress.episodes >= progress.planned:
+                return
+
+    def _test(self, file: ControllerFile) -> None:
+        """Each test has the same starts. Successes count first, and then how soon they came."""
+        progress, trials = self._progress, []
+        progress.phase = "testing"
+        for seed in self._test_seeds:
+            trials.append(self._bench.episode(file, seed))
+            self._note("test", trials[-1].success)
+        success = float(np.mean([trial.success for trial in trials]))
+        times = [trial.settled_at for trial in trials if trial.success]
+        score = success, -float(np.mean(times or [0.0]))
+        # Among results that beat the start, a later one wins a tie, having learned from more.
+        if self._scores and score > self._scores[0] and success >= max(self._scores)[0]:
+            self.result = replace(file, name=str(self._path))
+            self.result.save(self._path)
+            progress.path = str(self._path)
+        self._scores.append(score)
+        self._tested, progress.phase = file, "learning"
+        progress.tests = [*progress.tests, (progress.episodes, success)]
+
+    def _checkpoint(self) -> None:
+        if self._latest is not self.start.file:
+            try:
+                self._latest.save(_partial(self._path))
+                self._progress.checkpoint = str(_partial(self._path))
+            except RigloopError as error:
+                self._host.complain(f"no checkpoint: {error}")
+        self._saved_at = monotonic()
+
+    def adopt(self, file: ControllerFile) -> None:
+        setup: Setup = replace(self.start, file=file, plant=self._host.setup.plant)
+        self._host.change(setup)
+        self._progress.adopted = file is not self.start.file
+
+
+@contextlib.contextmanager
+def _as_csv(expert: str) -> Iterator[str]:
+    if not expert.lower().endswith(".mcap"):
+        yield expert
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        path = Path(folder, Path(expert).name)
+        export(expert, path)
+        try:
+            yield str(path)
+        except InputError as error:
+            raise InputError(str(error).replace(str(path), expert)) from None

@@ -1,0 +1,228 @@
+"""Serves the public interface. What is urgent is done at once, and what is slow waits in a queue."""
+
+import contextlib
+import queue
+import threading
+from concurrent.futures import Future
+from time import perf_counter
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import msgspec
+import zmq
+
+from ...common.errors import InputError, RigloopError
+from ...hil import link, requests, sockets
+from ...hil.client import Service
+from ...hil.faults import Fault
+from ...hil.names import Card, Claim
+from ...hil.requests import Reply
+from ...hil.service import LEASE_SECONDS
+from ...hil.setups import Setup
+from ...hil.stopping import StopListener
+from ...hil.telemetry import Event, Ticks
+from .host import Host
+from .operations import Operations
+
+if TYPE_CHECKING:
+    from ...hil.gate import Gate
+
+MAX_WAITING, MAX_SUBSCRIBERS = 32, 1000
+
+
+class _Id(msgspec.Struct):
+    id: int = 0
+
+
+class Caller(NamedTuple):
+    socket: sockets.Socket
+    identity: bytes
+    remote: bool
+    may_control: bool
+
+    def send(self, data: bytes) -> bool:
+        """Drop it if the caller is slow, and return False if it has gone."""
+        try:
+            self.socket.send_multipart([self.identity, data], zmq.NOBLOCK)
+        except zmq.ZMQError as error:
+            return isinstance(error, zmq.Again)
+        return True
+
+
+class Desk:
+    def __init__(
+        self,
+        stack: contextlib.ExitStack,
+        host: Host,
+        operations: Operations,
+        claim: Claim,
+        gate: "Gate | None",
+    ) -> None:
+        self._host, self._operations, self._claim, self._gate = host, operations, claim, gate
+        self._subscribers: set[Caller] = set()
+        self._slow: queue.Queue[tuple[Caller, Any] | None] = queue.Queue()
+        self._lease: str | None = None
+        self._owner_silent, self._looked = 0.0, perf_counter()
+        self._driven_at: float | None = None
+        self.operated = False  # A client has armed the plant.
+        self._local, self.endpoint = sockets.listen("service", queue=sockets.QUEUE)
+        self._sockets, self.address, self._relay = [stack.enter_context(self._local)], "", None
+        stack.callback(sockets.remove, self.endpoint)
+        if gate:
+            remote, self.address = gate.listen("requests")
+            self._sockets.append(stack.enter_context(remote))
+            self._relay = StopListener(gate.listen("stop"), self._press)
+            stack.callback(self._relay.close)
+        stack.callback(self._last_replies)
+
+    def open(self) -> None:
+        """Begin to serve, once the service has a plant."""
+        host = self._host
+        for socket in self._sockets:
+            socket.router_mandatory = True
+            host.reactor.watch(socket, lambda socket=socket: self._receive(socket))  # type: ignore[misc]
+        host.listeners, host.on_move = [*host.listeners, self._publish], self._announce
+        threading.Thread(target=self._work, daemon=True).start()
+        self._announce()
+
+    def _announce(self) -> None:
+        station = self._host.station
+        self._claim.announce(
+            Card(self._claim.name, self.endpoint, station.button.endpoint, station.keys)
+        )
+
+    def _last_replies(self) -> None:
+        self._slow.put(None)
+        for socket in self._sockets:
+            socket.linger = 100
+
+    def _press(self) -> None:
+        if self._host.attached:
+            self._host.station.button.press()
+
+    def _publish(self, item: Ticks | Event) -> None:
+        if self._subscribers:
+            if isinstance(item, Event) and isinstance(item.value, Setup):
+                item = msgspec.structs.replace(item, value=item.value.described())
+            data = link.encode(item)
+            self._subscribers = {caller for caller in self._subscribers if caller.send(data)}
+
+    def check_leases(self) -> None:
+        now = perf_counter()
+        self._owner_silent, self._looked = self._owner_silent + min(now - self._looked, 0.2), now
+        if self._lease and self._owner_silent > LEASE_SECONDS:
+            self._lease = None
+            self._host.do("abandon")
+        if self._driven_at and now > self._driven_at + requests.DRIVE_SECONDS:
+            self._driven_at = None
+            self._host.do("drive", None)
+
+    def _receive(self, socket: sockets.Socket) -> None:
+        identity, data, *more = socket.recv_multipart(copy=False)
+        remote = socket is not self._local
+        allowed = self._gate.grants_control(data) if remote and self._gate else True
+        caller = Caller(socket, identity.bytes, remote, allowed)
+        try:
+            if more:
+                raise InputError("a request is one frame")
+            request = requests.decode_request(data.buffer)
+        except link.UNREADABLE as error:
+            return self._refuse(caller, _id_in(data), InputError(f"not a request: {error}"[:300]))
+        try:
+            self._dispatch(caller, request)
+        except RigloopError as error:
+            self._refuse(caller, request.id, error)
+
+    def _dispatch(self, caller: Caller, request: Any) -> None:
+        if not (caller.may_control or isinstance(request, requests.Watching)):
+            raise InputError("this key may only watch")
+        if isinstance(request, requests.Slow | requests.Controller):
+            if self._slow.qsize() >= (MAX_WAITING if caller.may_control else 1):
+                raise RigloopError("the service is busy with other requests; try again")
+            self._slow.put((caller, request))
+        elif isinstance(result := self._at_once(caller, request), Future):
+            result.add_done_callback(
+                lambda done: self._conclude(caller, request.id, done.exception())
+            )
+        else:
+            caller.send(link.encode(Reply(request.id, result)))
+
+    def _at_once(self, caller: Caller, request: Any) -> Any:
+        host = self._host
+        match request:
+            case requests.Estop():
+                self._press()
+                return host.do("fault", Fault.ESTOP)
+            case requests.Stop(lease) if lease in (None, self._lease):
+                self._lease = None
+                return host.do("stop")
+            case requests.Quit():
+                return host.do("finish")
+            case requests.Arm(lease):
+                arming = host.do(self._operations.arming())
+                self._lease, self._owner_silent, self.operated, host.problem = (
+                    lease,
+                    0.0,
+                    True,
+                    None,
+                )
+                return arming
+            case requests.Beat(lease):
+                self._owner_silent *= lease != self._lease
+                return lease == self._lease
+            case requests.Drive(command):
+                if host.setup.rig or host.moving:
+                    raise InputError("only a simulation can be driven by hand")
+                self._driven_at = None if command is None else perf_counter()
+                return host.do("drive", command)
+            case requests.Describe():
+                return self._description(caller)
+            case requests.Subscribe():
+                if len(self._subscribers) >= MAX_SUBSCRIBERS:
+                    raise RigloopError(
+                        f"the service has its limit of {MAX_SUBSCRIBERS} subscribers"
+                    )
+                self._subscribers.add(caller)
+        return host.status()
+
+    def _description(self, caller: Caller) -> Service:
+        setup, stop = self._host.setup, self._host.station.button
+        return Service(
+            **msgspec.structs.asdict(setup.described()),
+            version=requests.VERSION,
+            columns=self._host.columns,
+            stop=(self._relay if caller.remote and self._relay else stop).endpoint,
+            may_control=caller.may_control,
+        )
+
+    def _work(self) -> None:
+        while job := self._slow.get():
+            caller, request = job
+            try:
+                if isinstance(request, requests.Controller):
+                    file = self._host.setup.file
+                    self._conclude(caller, request.id, None, (file.name, file.to_bytes()))
+                else:
+                    self._operations.perform(request, caller.remote)
+                    self._conclude(caller, request.id, None)
+            except Exception as error:  # One bad request must not end the service of the others.
+                self._conclude(caller, request.id, error)
+
+    def _conclude(
+        self, caller: Caller, number: int, error: BaseException | None, result: Any = None
+    ) -> None:
+        def reply() -> None:
+            if error:
+                return self._refuse(caller, number, error)
+            caller.send(link.encode(Reply(number, result or self._host.status())))
+
+        self._host.reactor.call(reply)
+
+    def _refuse(self, caller: Caller, number: int, error: BaseException) -> None:
+        text = str(error) if isinstance(error, RigloopError) else f"internal error: {error!r}"
+        caller.send(link.encode(Reply(number, None, text, isinstance(error, InputError))))
+
+
+def _id_in(data: zmq.Frame) -> int:
+    with contextlib.suppress(*link.UNREADABLE):
+        return msgspec.msgpack.decode(data.buffer, type=_Id).id
+    return 0

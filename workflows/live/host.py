@@ -1,0 +1,240 @@
+"""Hosts one service: reads its files, starts its processes, and passes its news on.
+
+Whatever is slow happens here, in another process than the tick. `change`, `move` and `reset` wait
+for the service, so they run in any thread but the reactor's.
+"""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from concurrent.futures import Future
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ...common import system
+from ...common.errors import InputError, RigloopError
+from ...controllers.kin import kin_of
+from ...hil.faults import Fault
+from ...hil.guard import State
+from ...hil.link import Pace, Push
+from ...hil.orders import Adopt, Attach, Do, Forward, Load, Options
+from ...hil.setups import Setup
+from ...hil.status import Learning, Status, Tally
+from ...hil.telemetry import Event, Ticks, columns_of
+from ...hil.warden import UNPLUGGED
+from ...plants.plant import Plant
+from .channel import Channel
+from .reactor import Reactor
+from .stations import Station
+from .taping import Tape, recording_path
+
+
+class Host:
+    setup: Setup
+    columns: tuple[str, ...]
+    station: Station
+
+    def __init__(self, stack: contextlib.ExitStack, name: str, records_rigs: bool) -> None:
+        self.name, self._records_rigs = name, records_rigs
+        self.reactor = Reactor()
+        stack.callback(self.reactor.close)
+        self.channel = Channel(self.reactor, self._hear)
+        self.tape = Tape(self.channel, self.complain)
+        stack.callback(self._close)
+        self.listeners: list[Callable[[Ticks | Event], None]] = []
+        self.on_move: Callable[[], None] = lambda: None
+        self.attached = self.moving = False
+        self.address = ""  # on the network
+        self.problem: str | None = None
+        self.learning: Learning | None = None
+        self.lost: Fault | None = None  # a process that is gone
+        self._tally, self._revision = Tally(), 0
+        self._ordered: dict[int, Any] = {}  # setups and columns by order number, until taken up
+        self._stations: list[Station] = []
+        self._lock = threading.Lock()  # for `_stations`, which the reactor's thread closes
+
+    def _close(self) -> None:
+        self.channel.close()
+        with self._lock:
+            for station in self._stations:
+                station.close()
+        self.tape.stop()
+        system.keep_off(None)
+
+    def keep(self, station: Station) -> Station:
+        with self._lock:
+            self.channel.wait_until(lambda: True)
+            self._stations.append(station)
+            station.spawn()
+        return station
+
+    def _drop(self, station: Station) -> None:
+        with self._lock:
+            self._stations.remove(station)
+            station.close()
+
+    # What the service says.
+
+    def _hear(self, item: Ticks | Event) -> None:
+        if isinstance(item, Ticks):
+            self._tally.add(item, self.setup)
+        elif item.name == "setup":
+            (self.setup, self.columns), self._revision = (
+                self._ordered.pop(item.value),
+                self._revision + 1,
+            )
+            item.value = self.setup
+        elif item.name == "refused":
+            self.problem = item.value
+        self.tape.add(item, self.setup)
+        for listener in self.listeners:
+            listener(item)
+
+    def announce(self, name: str, value: Any) -> None:
+        """Add an event of the host's own, from any thread."""
+
+        def now() -> None:
+            progress = self.channel.progress
+            self._hear(Event(name, progress.tick, progress.seconds, value))
+
+        self.reactor.call(now)
+
+    def complain(self, problem: str) -> None:
+        self.problem = problem
+        self.announce("problem", problem)
+
+    def status(self) -> Status:
+        status = self._tally.status(self.channel.progress, self.setup)
+        status.name, status.plant, status.revision = self.name, self.station.name, self._revision
+        status.problem, status.learning, status.address = self.problem, self.learning, self.address
+        status.recording = str(self.tape.path) if self.tape.path else None
+        if self.lost:
+            status.state, status.fault, status.success = State.FAULTED, self.lost, False
+        return status
+
+    def check_processes(self) -> None:
+        if not self.channel.beat():
+            self.lost = Fault.SERVICE_LOST
+        elif self.attached and (child := self.station.child) and not child.alive:
+            self.lost = Fault.PLANT_LOST
+        self.tape.check()
+
+    # What it is told.
+
+    def do(self, deed: str, value: Any = None) -> Future[Any]:
+        if deed in ("arm", "permit"):
+            if self.moving:
+                raise InputError("not armed: the plant is being swapped")
+            _check_drive(self.setup)
+        return self.channel.order(Do(deed, value))
+
+    def forward(self, message: Push | Pace, at: int | None = None) -> None:
+        if self.setup.rig:
+            raise InputError("only a simulation can be pushed, paused or slowed")
+        if isinstance(message, Push):
+            self.setup.plant.check_push(message.forces)
+        self.channel.order(Forward(message, at=at)).result()
+
+    def preload(self, setup: Setup, options: Options) -> None:
+        """Have the service load every method that could be swapped in, while nothing ticks yet."""
+        design = setup.program().design
+        for other in [design] if options.lockstep and not setup.rig else [design, *kin_of(design)]:
+            with contextlib.suppress(InputError):
+                self.channel.order(Load(other.program()))
+
+    def check_unscheduled(self) -> None:
+        if self._ordered:
+            raise InputError("a scenario still has changes to make; wait for its end")
+
+    def change(self, setup: Setup, at: int | None = None, after: Setup | None = None) -> None:
+        """Have `setup` taken up between two ticks: the next two, or those around tick `at`."""
+        if at is None:
+            self.check_unscheduled()
+        if at is not None or self.channel.progress.state in (State.ARMED, State.RESTING):
+            _check_drive(setup)
+        order, before = self._adoption(setup), after or self.setup
+        order.at, same = at, setup.file is before.file and not (setup.practice or before.practice)
+        if at is not None:
+            self.channel.order(Load(order.program))
+        self._await(order, [] if same else setup.arrays())
+
+    def _adoption(self, setup: Setup) -> Adopt:
+        program, plant = setup.program(), setup.plant
+        number, columns = next(self.channel.numbers), columns_of(plant, program)
+        self._ordered[number] = setup, columns
+        return Adopt(program, plant, columns, number=number)  # type: ignore[arg-type]
+
+    def _await(self, order: Adopt | Attach, arrays: Any) -> None:
+        try:
+            self.channel.order(order, arrays).result()
+        except RigloopError:
+            self._ordered.pop(order.number, None)
+            raise
+
+    def attach(self, station: Station, setup: Setup, options: Options) -> None:
+        """Hand a station that has been greeted to the service."""
+        adopt = self._adoption(setup)
+        place = station.endpoint, station.keys, station.physical, station.core
+        self._await(Attach(adopt, *place, number=adopt.number), setup.arrays())
+        self.station, self.attached = station, True
+        core = None if options.lockstep and not options.speed else station.core
+        system.keep_off(core)
+        self.tape.keep_off(core)
+        self.on_move()
+
+    def move(self, station: Station, paired: Callable[[Plant], Setup], options: Options) -> None:
+        """Go to another plant. Until that one serves and fits, the present one carries on."""
+        self.check_unscheduled()
+        old = self.station
+        if station.expected:
+            paired(station.expected).program()
+        try:
+            self.keep(station).open(old.core)
+            station.greet()
+            setup = on_station(paired(station.plant), station)
+            setup.program()
+            self.moving = True
+            if station.physical or old.physical:
+                self.do("stop").result()
+                self.channel.wait_until(lambda: self.channel.progress.state is not State.STOPPING)
+            self.attach(station, setup, options)
+        except RigloopError:
+            self._drop(station)
+            raise
+        finally:
+            self.moving = False
+        self._drop(old)
+        if station.physical and self._records_rigs and not self.tape.recorder:
+            try:
+                self.record(recording_path(None, force=False))
+            except RigloopError as error:
+                self.complain(f"not recording: {error}")
+        self.preload(setup, options)
+        self.do("watch").result()
+
+    def record(self, path: Path) -> None:
+        self.tape.start(path, from_first_tick=not self.attached)
+        if self.attached:
+            self.tape.keep_off(self.station.core)
+
+    def reset(self, options: Options) -> None:
+        if self.channel.progress.fault in UNPLUGGED:
+            self.station.greet()  # opens the port again, and measures the link anew
+            plant = msgspec.structs.replace(self.setup.plant, delay=self.station.plant.delay)
+            self.attach(
+                self.station, on_station(replace(self.setup, plant=plant), self.station), options
+            )
+        self.problem = None
+        self.do("reset").result()
+
+
+def on_station(setup: Setup, station: Station) -> Setup:
+    return replace(setup, rig=station.plant if station.physical else None)
+
+
+def _check_drive(setup: Setup) -> None:
+    if setup.rig:
+        setup.file.check_may_drive(setup.rig)

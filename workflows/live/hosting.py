@@ -1,0 +1,162 @@
+"""One run from start to end: the host's reactor in this thread, and its job in another."""
+
+import contextlib
+import threading
+from collections.abc import Callable
+from dataclasses import dataclass, field
+from time import perf_counter
+
+from ...common.errors import InputError, Interrupted, RigloopError
+from ...common.files import PathLike
+from ...common.settings import Changes
+from ...controllers.files import ControllerFile
+from ...hil.faults import Fault
+from ...hil.names import Claim
+from ...hil.orders import Options
+from ...hil.setups import Setup, split_settings
+from ...hil.status import Status
+from ...hil.telemetry import Event, Ticks
+from ...plants.plant import Plant
+from .channel import Over
+from .desk import Desk
+from .host import Host, on_station
+from .operations import Operations
+from .stations import Station
+from .taping import recording_path
+
+HEARTBEAT_SECONDS = 0.1
+STOP_SECONDS = 0.9  # that Ctrl-C allows for a gentle stop
+
+Job = Callable[[Host, Operations], None]
+
+
+@dataclass
+class Plan:
+    file: ControllerFile
+    plant: PathLike | Plant
+    options: Options
+    settings: Changes = field(default_factory=dict)
+    balance_only: bool = False
+    record: PathLike | bool | None = None  # None records a rig, and not a simulation
+    force: bool = False
+    name: str | None = None
+    listen: str | None = None
+    keys: PathLike | None = None
+    one_episode: bool = False  # It lasts for the plant's own duration.
+
+
+def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -> Status:
+    """Start the processes, let `job` arm or order episodes, and serve until the run is over."""
+    own, others = split_settings(plan.settings)
+    station = Station(plan.plant, others, plan.keys)
+
+    def paired(plant: Plant) -> Setup:
+        return Setup(plan.file, plant, balance_only=plan.balance_only).changed(own)
+
+    if station.expected:
+        plan.file.check_runs_on(station.expected)
+        paired(station.expected)
+    named = None if isinstance(plan.record, bool) else plan.record
+    wanted = plan.record or (station.is_rig_file and plan.record is None)
+    path = recording_path(named, plan.force) if wanted else None
+
+    def start(host: Host, operations: Operations, desk: Desk) -> None:
+        if station.expected:
+            host.preload(paired(station.expected), plan.options)
+        station.open(None)
+        station.greet()
+        if station.physical and plan.options.lockstep:
+            raise InputError("a rig keeps its own time, so it cannot run in lockstep")
+        setup = on_station(paired(station.plant), station)
+        host.preload(setup, plan.options)
+        if path or (station.physical and plan.record is None):
+            host.record(path or recording_path(None, force=False))
+        if plan.one_episode:
+            host.do("last", setup.plant.duration)
+        host.attach(station, setup, plan.options)
+        host.reactor.call(desk.open)
+        job(host, operations)
+
+    with contextlib.ExitStack() as stack:
+        claim = stack.enter_context(contextlib.closing(Claim(plan.name)))
+        gate = None
+        if plan.listen:
+            from ...hil.gate import Gate
+
+            gate = stack.enter_context(
+                contextlib.closing(Gate(plan.listen, plan.keys, watchers=True))
+            )
+        stack.callback(station.close)
+        station.spawn()
+        host = Host(stack, claim.name, records_rigs=plan.record is not False)
+        host.keep(station)
+        operations = Operations(host, plan.options, plan.keys, [str(plan.plant)])
+        desk = Desk(stack, host, operations, claim, gate)
+        host.address = desk.address
+        host.channel.open(plan.options)
+        interrupted = _Run(host, desk, on_status).serve(lambda: start(host, operations, desk))
+    if interrupted:
+        raise Interrupted(host.status())
+    return host.status()
+
+
+class _Run:
+    def __init__(self, host: Host, desk: Desk, on_status: Callable[[Status], None] | None) -> None:
+        self._host, self._desk, self._on_status = host, desk, on_status
+        self._error: BaseException | None = None
+        host.listeners = [*host.listeners, self._hear]
+
+    def _hear(self, item: Ticks | Event) -> None:
+        """A rig that refuses the command line's own `--arm` ends the run."""
+        attended = self._desk.operated or self._host.learning
+        if isinstance(item, Event) and item.name == "refused" and not attended:
+            self._error = InputError(item.value)
+
+    def serve(self, job: Callable[[], None]) -> bool:
+        """Return whether Ctrl-C ended it."""
+        host = self._host
+        threading.Thread(target=self._do, args=(job,), daemon=True).start()
+        try:
+            self._turn(float("inf"))
+        except KeyboardInterrupt:
+            if not host.attached:
+                raise
+            self._wind_up()
+            return True
+        except BaseException:
+            if host.attached:
+                self._wind_up()
+            raise
+        return False
+
+    def _wind_up(self) -> None:
+        host, self._on_status, self._error = self._host, None, None
+        host.do("finish")
+        self._turn(perf_counter() + STOP_SECONDS)
+        if not host.channel.progress.over:
+            host.lost = host.lost or Fault.SERVICE_LOST
+
+    def _do(self, job: Callable[[], None]) -> None:
+        try:
+            job()
+        except Over:
+            pass
+        except BaseException as error:
+            self._error = error
+
+    def _turn(self, deadline: float) -> None:
+        host, beat_at = self._host, 0.0
+        while not (host.channel.progress.over or host.lost or perf_counter() > deadline):
+            host.reactor.turn(HEARTBEAT_SECONDS / 4)
+            if self._error:
+                raise self._error
+            if perf_counter() > beat_at:
+                beat_at = perf_counter() + HEARTBEAT_SECONDS
+                host.check_processes()
+                self._desk.check_leases()
+                progress = host.channel.progress
+                if self._on_status and (progress.ticks or progress.preparing):
+                    self._on_status(host.status())
+        if host.lost and not host.attached:
+            raise RigloopError("a process of the run ended while it was starting")
+        host.reactor.turn(0)

@@ -1,0 +1,156 @@
+"""What the slow requests do. They run one at a time, in a thread that serves nothing else."""
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any
+
+from ...common.errors import InputError
+from ...common.files import PathLike, is_file_name
+from ...common.settings import changed
+from ...controllers.files import ControllerFile, read_controller
+from ...controllers.online.lesson import Lesson
+from ...hil import link, requests
+from ...hil.guard import State
+from ...hil.orders import Options
+from ...hil.setups import Setup, split_settings
+from ...plants.plant import Plant
+from ..scenarios import without_push
+from .host import Host
+from .stations import Station
+from .taping import recording_path
+
+if TYPE_CHECKING:
+    from .course import Course
+
+
+class Operations:
+    def __init__(
+        self, host: Host, options: Options, keys: PathLike | None, known: list[str]
+    ) -> None:
+        self._host, self._options, self._keys = host, options, keys
+        self._known = set(known)  # files and endpoints that somebody on this machine has named
+        self.course: Course | None = None
+        self.reserved = ""  # what has the plant to itself, other than learning
+
+    @property
+    def in_episodes(self) -> bool:
+        return bool(self.reserved or (self.course and self.course.active))
+
+    def perform(self, request: requests.Slow, remote: bool) -> None:
+        host = self._host
+        self._check_names(request, remote)
+        match request:
+            case requests.Reset():
+                host.reset(self._options)
+            case requests.Push(forces, seconds):
+                host.forward(link.Push(forces, seconds))
+            case requests.Pace(speed, paused):
+                host.forward(link.Pace(speed is not None, speed, paused))
+            case requests.Set(settings):
+                self._set(settings)
+            case requests.Swap():
+                self._swap(request)
+            case requests.Record(on=False):
+                host.tape.stop()
+                host.tape.path = None
+            case requests.Record(_, path, force):
+                self._check_free()
+                host.record(recording_path(path, force))
+            case requests.Learn():
+                self._learn(request)
+
+    def _check_names(self, request: requests.Slow, remote: bool) -> None:
+        """A client on the network must not reach into this machine's files."""
+        if remote and getattr(request, "path", None):
+            raise InputError("a remote client cannot choose where the service writes; give no file")
+        named = [getattr(request, "plant", None)]
+        named += [None if getattr(request, "data", None) else getattr(request, "controller", None)]
+        settings = getattr(request, "settings", {}).items()
+        named += [value for key, value in settings if key.lower() in ("lead", "expert")]
+        for name in (name for name in named if isinstance(name, str)):
+            if not remote:
+                self._known.add(name)
+            elif is_file_name(name) and name not in self._known:
+                raise InputError(f"{name}: a remote client cannot name the service's files")
+
+    def _check_free(self) -> None:
+        if self.in_episodes:
+            doing = self.reserved or "learning; end that first, with `learn keep` or `learn revert`"
+            raise InputError(f"the service is {doing}")
+
+    def _set(self, settings: dict[str, Any]) -> None:
+        host = self._host
+        changes, push = without_push(settings, host.setup.plant)
+        if push and host.setup.rig:
+            raise InputError("only a simulation can be pushed")
+        if changes:
+            self._check_free()
+            host.change(host.setup.changed(changes))
+        if push:
+            host.forward(link.Push(*push))
+
+    def _swap(self, request: requests.Swap) -> None:
+        self._check_free()
+        host, setup = self._host, self._host.setup
+        if request.data is not None:
+            name = request.controller or "uploaded"
+            setup = setup.with_controller(ControllerFile.from_bytes(request.data, name))
+        elif request.controller:
+            setup = setup.with_controller(read_controller(request.controller))
+        elif request.plant is None:
+            raise InputError("swap needs a controller, a plant, or both")
+        if request.plant is None:
+            return host.change(setup.changed(request.settings))
+        own, others = split_settings(request.settings)
+
+        def paired(plant: Plant) -> Setup:
+            kept = setup.balance_only, setup.tuning, setup.method
+            return Setup(setup.file, plant, None, *kept).changed(own)
+
+        station = Station(request.plant, others, self._keys)
+        station.name = request.plant_name or station.name
+        host.move(station, paired, self._options)
+
+    def _learn(self, request: requests.Learn) -> None:
+        course, action = self.course, request.action
+        if action == "start" and not self.in_episodes:
+            self.learn(
+                changed(Lesson(), request.settings), request.path, request.force, self._resume
+            )
+        elif course and course.active and action in ("start", "pause"):
+            course.pause(action == "pause")
+        elif course and course.active:
+            course.finish(keep=action == "keep")
+        elif course and action == "revert" and course.result is self._host.setup.file:
+            course.adopt(course.start.file)
+        elif not (course and action == "keep"):
+            raise InputError(f"there is no learning to {action}")
+
+    def learn(
+        self,
+        lesson: Lesson,
+        output: PathLike | None,
+        force: bool,
+        then: Callable[[], None],
+        seconds: float | None = None,
+    ) -> None:
+        from .course import Course, learned_path
+
+        host = self._host
+        host.check_unscheduled()
+        path = learned_path(host.setup.file, output, force)
+        self.course = Course(host, lesson, path, self._options.seed, seconds)
+        self.course.begin(then)
+
+    def _resume(self) -> None:
+        """After learning, a simulation runs on with the result. A rig waits to be armed again."""
+        host = self._host
+        host.do("stop" if host.setup.rig else "resume")
+
+    def after_learning(self) -> None:
+        unpaced = self._options.lockstep and not self._options.speed
+        self._host.do("finish") if unpaced else self._resume()
+
+    def arming(self) -> str:
+        """The deed that an `arm` request stands for."""
+        resting = self._host.channel.progress.state is State.RESTING
+        return "permit" if self.in_episodes or resting else "arm"

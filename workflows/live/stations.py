@@ -1,0 +1,65 @@
+"""Where a plant is served from: a process of the host's own, or an endpoint."""
+
+import contextlib
+from pathlib import Path
+from typing import Any
+
+from ...common.errors import InputError
+from ...common.files import PathLike, is_file_name
+from ...common.settings import Changes
+from ...hil import link, sockets
+from ...hil.processes import START_SECONDS, BridgeOrder, Child, SimulatorOrder
+from ...hil.remote_plant import RemotePlant
+from ...hil.stopping import StopButton
+from ...plants.catalogue import PRESETS, is_rig_file, load_plant
+from ...plants.plant import Plant
+
+
+class Station:
+    """Making one only reads files. `open` starts the process, and `greet` waits until it serves."""
+
+    plant: Plant
+    physical: bool
+    core: int | None
+    button: StopButton
+
+    def __init__(self, plant: PathLike | Plant, settings: Changes, keys: PathLike | None) -> None:
+        self._source, self._settings = plant, dict(settings)
+        self.served = sockets.is_endpoint(plant)
+        self.keys = str(Path(keys).resolve()) if keys and self.served else None
+        self.name = str(plant.__struct_config__.tag if isinstance(plant, Plant) else plant)
+        if is_file_name(self.name) and not self.served and self.name not in PRESETS:
+            self.name = Path(self.name).name
+        if self.served and set(settings) - {"rate"}:
+            raise InputError("a served plant takes its settings from `rigloop plant --set`")
+        self.expected: Any = None if self.served else load_plant(plant, settings)
+        self.is_rig_file = is_rig_file(plant)
+        self.child: Child | None = None
+        self._stack = contextlib.ExitStack()
+
+    def spawn(self) -> None:
+        if not self.served and not self.child:
+            self.child = self._stack.enter_context(Child())
+
+    def open(self, core: int | None) -> None:
+        self.spawn()
+        self.endpoint = str(self._source)
+        if self.child:
+            bridge = BridgeOrder(self.endpoint, self._settings, core)
+            self.endpoint = self.child.order(
+                bridge if self.is_rig_file else SimulatorOrder(self.expected, core)
+            )
+
+    def greet(self) -> None:
+        with contextlib.closing(RemotePlant(self.endpoint, self.keys)) as remote:
+            patience = START_SECONDS if self.child else link.PATIENCE_SECONDS
+            welcome = remote.hello(patience, lambda: not self.child or self.child.alive)
+        self.plant = welcome.plant.adjusted(self._settings if self.served else {})
+        self.physical, self.core = welcome.physical, welcome.core
+        self.button = StopButton(
+            sockets.beside(self.endpoint, welcome.stop or self.endpoint), self.keys
+        )
+        self._stack.callback(self.button.close)
+
+    def close(self) -> None:
+        self._stack.close()

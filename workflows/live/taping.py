@@ -1,0 +1,71 @@
+"""Starts and ends the host's recordings, and says when one fails."""
+
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from ...common import system
+from ...common.errors import InputError
+from ...common.files import PathLike, check_writable, unused
+from ...hil.orders import Do
+from ...hil.recording.recorder import Recorder
+from ...hil.setups import Setup
+from ...hil.telemetry import Event, Ticks
+from .channel import Channel
+
+
+def recording_path(path: PathLike | None, force: bool) -> Path:
+    """Check that `path` may be written. Without one, a new name in the working folder."""
+    chosen = Path(path) if path else unused(Path(time.strftime("rigloop-%Y%m%d-%H%M%S.mcap")))
+    try:
+        check_writable(chosen, force)
+    except InputError as error:
+        raise InputError(f"{error}{'' if path else '; add --record FILE or --no-record'}") from None
+    return chosen.resolve()
+
+
+class Tape:
+    def __init__(self, channel: Channel, complain: Callable[[str], None]) -> None:
+        self._channel, self._complain = channel, complain
+        self.recorder: Recorder | None = None
+        self.path: Path | None = (
+            None  # of the recording under way, or of one that ended with the run
+        )
+        self._rolling = False
+
+    def start(self, path: Path, from_first_tick: bool) -> None:
+        if self.recorder:
+            raise InputError(f"it is already recording, to {self.path}")
+        self._rolling = from_first_tick
+        self.recorder, self.path = Recorder(path), path
+        if not from_first_tick:
+            self._channel.order(Do("snapshot")).result()
+
+    def keep_off(self, core: int | None) -> None:
+        if recorder := self.recorder:
+            system.keep_off(core, recorder.child.pid)
+
+    def add(self, item: Ticks | Event, setup: Setup) -> None:
+        if not (recorder := self.recorder):
+            return
+        if isinstance(item, Event) and item.name == "snapshot":
+            self._rolling = True
+            recorder.add(Event("setup", item.tick, item.time, setup))
+        if self._rolling:
+            dropped = recorder.dropping
+            recorder.add(item)
+            if recorder.dropping and not dropped:
+                self._complain(f"the recorder has fallen behind, so {self.path} has a gap")
+            elif dropped and not recorder.dropping:
+                self._channel.order(Do("snapshot"))  # from which a replay can go on
+
+    def check(self) -> None:
+        if (recorder := self.recorder) and (failure := recorder.failure()):
+            self.recorder = self.path = None
+            recorder.close()
+            self._complain(failure)
+
+    def stop(self) -> None:
+        recorder, self.recorder = self.recorder, None
+        if recorder and (failure := recorder.close()):
+            self._complain(failure)

@@ -1,0 +1,127 @@
+"""What is done with a recording: exporting it, and replaying it."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from math import nan
+from pathlib import Path
+from typing import Any
+
+import msgspec
+
+from ..common.errors import InputError
+from ..common.files import PathLike, check_writable, write_atomically
+from ..controllers.files import ControllerFile, read_controller
+from ..hil.core import DEEDS, Core, new_runner
+from ..hil.recording.reader import Recording, Rows
+from ..hil.setups import Setup
+from ..hil.telemetry import Event
+
+MAX_STRETCHES = 100
+
+
+class Export(msgspec.Struct):
+    path: Path
+    rows: int = 0
+    gaps: int = 0  # places where the recorder fell behind
+
+
+class Replay(msgspec.Struct):
+    ticks: int = 0  # that were answered, and so replayed
+    different_ticks: int = 0
+    largest_difference: float = 0.0  # between the commands after the guard
+    stretches: list[list[int]] = []  # the first and last tick of the first few that differ
+    gaps: int = 0
+
+
+def export(recording: PathLike, output: PathLike, *, force: bool = False) -> Export:
+    """Write every tick of a recording as a row of CSV. An existing file is replaced only with `force`."""
+    result, source = Export(Path(output)), Recording(recording)
+    if result.path.resolve() == Path(recording).resolve():
+        raise InputError(f"{output} is the recording itself; name another file")
+    check_writable(result.path, force)
+
+    def lines() -> Iterator[bytes]:
+        yield ",".join(source.columns).encode() + b"\n"
+        for item in source:
+            if isinstance(item, Event):
+                result.gaps += item.name == "gap"
+            else:  # JSON's arrays of numbers are CSV but for their brackets, and far quicker.
+                result.rows += len(item)
+                yield (
+                    msgspec.json.encode(item)[2:-2].replace(b"],[", b"\n").replace(b"null", b"")
+                    + b"\n"
+                )
+
+    write_atomically(result.path, lines())
+    return result
+
+
+def replay(recording: PathLike, controller: PathLike | ControllerFile | None = None) -> Replay:
+    """Feed a recording's samples to the controllers that it holds, or to `controller`, and compare."""
+    source = Recording(recording)
+    replayer = _Replayer(source, None if controller is None else read_controller(controller))
+    for item in source:
+        try:
+            replayer.event(item) if isinstance(item, Event) else replayer.rows(item)
+        except (TypeError, ValueError, LookupError):
+            raise InputError(
+                f"{recording}: damaged: its events and ticks do not fit together"
+            ) from None
+    return replayer.result
+
+
+class _Replayer:
+    def __init__(self, source: Recording, other: ControllerFile | None) -> None:
+        self._source, self._other, self.result = source, other, Replay()
+        self._core: Core | None = None
+        self._lost = False  # since a gap, until the next snapshot
+
+    def event(self, event: Event) -> None:
+        self._lost = (self._lost or event.name == "gap") and event.name != "snapshot"
+        self.result.gaps += event.name == "gap"
+        if event.name == "setup":
+            self._adopt(self._source.setup(event))
+        elif self._core and event.name in DEEDS:
+            self._core.do(event.name, event.value)
+            if event.name == "snapshot" and self._other:
+                self._core.runner.reset()
+
+    def _adopt(self, setup: Setup) -> None:
+        if self._other:
+            setup = replace(setup.with_controller(self._other), balance_only=False)
+        runner, plant = new_runner(setup.program(), *setup.arrays()), setup.plant
+        self._core = self._core or Core(runner, plant)
+        self._core.adopt(runner, plant)
+        place = self._source.columns.index
+        self._places = [
+            place(name) for name in ("tick", "answered", "applied", "wish", plant.command.name)
+        ]
+        self._inputs = [place(signal.name) for signal in plant.inputs]
+
+    def rows(self, rows: Rows) -> None:
+        if self._lost or not (core := self._core):
+            return
+        (tick, answered, applied, wish, command), result = self._places, self.result
+        for row in rows:
+            if row[answered]:
+                values = [_number(row[place]) for place in self._inputs]
+                output = core.answer(row[tick], values, _number(row[applied]))
+                result.ticks += 1
+                unguarded = core.wish == row[wish] or (
+                    row[wish] is None and not abs(core.wish) < 1e308
+                )
+                if output != row[command] or not unguarded:
+                    self._differs(row[tick], abs(output - row[command]))
+
+    def _differs(self, tick: int, difference: float) -> None:
+        result, stretches = self.result, self.result.stretches
+        result.different_ticks += 1
+        result.largest_difference = max(result.largest_difference, difference)
+        if stretches and stretches[-1][1] == tick - 1:
+            stretches[-1][1] = tick
+        elif len(stretches) < MAX_STRETCHES:
+            stretches.append([tick, tick])
+
+
+def _number(value: Any) -> float:
+    return nan if value is None else value

@@ -1,0 +1,114 @@
+"""Compares controllers on a rig. Their trials take turns, so that a warming motor favours none."""
+
+from collections.abc import Callable, Sequence
+from typing import Annotated
+
+import msgspec
+import numpy as np
+from msgspec import Meta
+
+from ..common.errors import InputError, Interrupted, RigloopError
+from ..common.files import PathLike
+from ..common.settings import Changes, Seed, checked
+from ..controllers.files import ControllerFile, read_controller
+from ..controllers.online.lesson import Trial
+from ..hil.faults import ADVICE
+from ..hil.orders import Options
+from ..hil.status import Status
+from .live.bench import LiveBench
+from .live.host import Host
+from .live.hosting import Plan, host_run
+from .live.operations import Operations
+
+
+class RigEvaluation(msgspec.Struct, frozen=True):
+    controller: str
+    episodes: int
+    successes: int
+    success_rate: float
+    time_to_goal_s: float | None  # the median over successes
+    effort: float  # the mean over episodes of the command's root mean square
+    peak: float  # the largest command
+
+
+class Stopped(RigloopError):
+    """The trials ended early. `results` are those that were complete."""
+
+    def __init__(self, reason: str, results: list[RigEvaluation]) -> None:
+        super().__init__(reason)
+        self.results = results
+
+
+def _figures(trial: Trial) -> tuple[bool, float, float, float]:
+    applied = np.append(trial.columns["applied"], 0.0)
+    return (
+        trial.success,
+        trial.settled_at,
+        float(np.sqrt(np.mean(applied**2))),
+        float(abs(applied).max()),
+    )
+
+
+def _summed_up(name: str, trials: list[tuple[bool, float, float, float]]) -> RigEvaluation:
+    successes, times, efforts, peaks = map(np.array, zip(*trials, strict=True))
+    time = float(np.median(times[successes])) if successes.any() else None
+    counts = len(trials), int(successes.sum()), float(successes.mean())
+    return RigEvaluation(name, *counts, time, float(efforts.mean()), float(peaks.max()))
+
+
+def compare_on_rig(
+    controllers: Sequence[PathLike | ControllerFile],
+    rig: PathLike,
+    *,
+    episodes: int = 5,
+    arm: bool = False,
+    seed: int = 0,
+    settings: Changes | None = None,
+    record: PathLike | bool | None = None,
+    force: bool = False,
+    keys: PathLike | None = None,
+    on_status: Callable[[Status], None] | None = None,
+) -> list[RigEvaluation]:
+    """Run `episodes` of each controller on a rig file or a served plant. A rig needs `arm`.
+
+    A fault or a stop ends the trials, and raises an error whose `results` are those so far.
+    """
+    episodes = checked("episodes", episodes, Annotated[int, Meta(ge=1, le=10_000)])
+    seed, files = checked("seed", seed, Seed), [read_controller(name) for name in controllers]
+    trials: list[list[tuple[bool, float, float, float]]] = [[] for _ in files]
+
+    def job(host: Host, operations: Operations) -> None:
+        if host.setup.rig and not arm:
+            raise InputError("these trials move the rig; clear its reach, then add --arm")
+        for file in files:
+            host.setup.with_controller(file).program()
+            if host.setup.rig:
+                file.check_may_drive(host.setup.rig)
+        operations.reserved = "comparing controllers"
+        bench = LiveBench(host, patient=False)
+        host.do("permit").result()
+        for episode in range(episodes):
+            for turn in np.roll(range(len(files)), -episode):
+                trials[turn].append(_figures(bench.episode(files[turn], (seed + episode) % 2**63)))
+        host.do("finish")
+
+    def results() -> list[RigEvaluation]:
+        return [_summed_up(file.name, own) for file, own in zip(files, trials, strict=True) if own]
+
+    plan = Plan(
+        files[0], rig, Options(timed=True), settings or {}, record=record, force=force, keys=keys
+    )
+    try:
+        status = host_run(plan, job, on_status)
+    except Interrupted:
+        raise Interrupted(results()) from None
+    except InputError as error:
+        raise Stopped(str(error), results()) if any(trials) else error from None
+    if status.fault or min(map(len, trials)) < episodes:
+        raise Stopped(
+            f"fault {status.fault}: {ADVICE.get(status.fault)}"
+            if status.fault
+            else "stopped early",
+            results(),
+        )
+    return results()

@@ -1,0 +1,74 @@
+"""Scenario files: changes to the plant and the controller, each at a set time."""
+
+from typing import Annotated, Any, NamedTuple
+
+from msgspec import Meta, structs
+
+from ..common.errors import InputError, blaming, unknown
+from ..common.files import PathLike
+from ..common.kernels import Vector
+from ..common.settings import Changes, Number, beside, checked, read_toml
+from ..controllers.files import read_controller
+from ..hil.setups import Setup
+from ..plants.catalogue import load_plant
+from ..plants.plant import Plant
+
+MAX_EVENTS = 1000
+
+Shove = tuple[Vector, float]  # a force on each input, and for how many seconds
+
+
+class Step(NamedTuple):
+    tick: int
+    setup: Setup  # from then on
+    push: Shove | None
+
+
+def without_push(changes: Changes, plant: Plant) -> tuple[dict[str, Any], Shove | None]:
+    """A `push` among live settings happens once, there and then."""
+    others = {key.lower(): value for key, value in changes.items()}
+    force = checked("push", others.pop("push", 0), Number)
+    return others, plant.shove(force) if force else None
+
+
+def read_scenario(path: PathLike, setup: Setup) -> list[Step]:
+    """What each event makes of `setup`, in order of time. All are checked before any happens."""
+    table = read_toml(path)
+    with blaming(path):
+        for key in set(table) - {"event"}:
+            raise unknown("table", key, ["event"])
+        events = table.get("event")
+        if not (isinstance(events, list) and all(isinstance(event, dict) for event in events)):
+            raise InputError("needs tables headed [[event]], each with a line such as at = 5")
+        if len(events) > MAX_EVENTS:
+            raise InputError(f"has more than the limit of {MAX_EVENTS} events")
+        timed = []
+        for number, event in enumerate(events, 1):
+            lowered = {key.lower(): value for key, value in event.items()}
+            changes = beside(path, lowered, ["plant", "controller"])
+            with blaming(f"event {number}"):
+                at = checked("at", changes.pop("at", None), Annotated[float, Meta(ge=0, le=1e9)])
+            timed.append((at, number, changes))
+        steps = []
+        for at, number, changes in sorted(timed):
+            with blaming(f"event {number}"):
+                setup, push = _after(setup, changes)
+            steps.append(Step(round(at * setup.plant.rate), setup, push))
+    return steps
+
+
+def _after(setup: Setup, event: dict[str, Any]) -> tuple[Setup, Shove | None]:
+    changes, push = without_push(event, setup.plant)
+    if setup.rig and (push or "plant" in changes):
+        raise InputError("a rig can be neither pushed nor replaced")
+    if controller := changes.pop("controller", None):
+        setup = setup.with_controller(read_controller(str(controller)))
+    if name := changes.pop("plant", None):
+        old, new = setup.plant, load_plant(str(name))
+        if type(new) is not type(old):
+            raise InputError(f"{name} cannot take over the motion of a {old.__struct_config__.tag}")
+        kept = {key: getattr(old, key) for key in old.fixed_settings if key != "automatic"}
+        setup = setup.on(structs.replace(new, **kept))
+    setup = setup.changed(changes) if changes else setup
+    setup.program()
+    return setup, push

@@ -1,0 +1,46 @@
+"""Serves a plant on its own, to a service on this machine or on another."""
+
+from collections.abc import Callable
+
+from ..common.files import PathLike
+from ..common.settings import Changes
+from ..hil.gate import Gate
+from ..hil.serial.bridge import Bridge
+from ..hil.simulator import Simulator
+from ..plants.catalogue import load_plant, load_rig
+from ..plants.plant import Plant
+
+
+def _gate(listen: str | None, keys: PathLike | None) -> Gate | None:
+    return Gate(listen, keys, watchers=False) if listen else None
+
+
+def serve_plant(
+    plant: PathLike | Plant,
+    *,
+    settings: Changes | None = None,
+    listen: str | None = None,
+    keys: PathLike | None = None,
+    on_ready: Callable[[str], None] = print,
+    on_event: Callable[[str], None] = print,
+) -> None:
+    """Serve a simulated plant from this process until Ctrl-C. `on_ready` is given its endpoint.
+
+    With `listen`, as HOST:PORT, it serves on the network, to the control key among `keys`.
+    """
+    Simulator(load_plant(plant, settings), on_event, _gate(listen, keys)).serve_until_interrupted(
+        on_ready
+    )
+
+
+def serve_rig(
+    rig: PathLike,
+    *,
+    settings: Changes | None = None,
+    listen: str | None = None,
+    keys: PathLike | None = None,
+    on_ready: Callable[[str], None] = print,
+    on_event: Callable[[str], None] = print,
+) -> None:
+    """Serve a rig from this process until Ctrl-C, as `serve_plant` serves a simulation."""
+    Bridge(load_rig(rig, settings), on_event, _gate(listen, keys)).serve_until_interrupted(on_ready)
