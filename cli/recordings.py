@@ -47,5 +47,5 @@ def export(
     )
     if json:
         return reports.as_json(result)
-    gaps = f", with {result.gaps} gaps where the recorder fell behind" * bool(result.gaps)
-    print(f"Wrote {result.rows:,} rows to {result.path}{gaps}")
+    print(f"Wrote {result.rows:,} rows to {result.path}")
+    reports.flaws(result)

@@ -9,7 +9,7 @@ from rich.table import Table
 
 if TYPE_CHECKING:
     from ..workflows.evaluation import Evaluation
-    from ..workflows.recordings import Replay
+    from ..workflows.recordings import Export, Replay
     from ..workflows.reproduce.papers import Reproduction
     from ..workflows.rig_trials import RigEvaluation
     from ..workflows.rigs import RigCheck
@@ -133,8 +133,14 @@ def replay(result: "Replay", json: bool) -> None:
         print(f"At ticks {spans}{more}")
     else:
         print(f"All {result.ticks:,} commands are the same, bit for bit.")
+    flaws(result)
+
+
+def flaws(result: "Replay | Export") -> None:
     if result.gaps:
-        print(f"The recording has {result.gaps} gaps, where the recorder fell behind.")
+        print(f"The recorder fell behind, and left gaps: {result.gaps}")
+    if result.cut_short:
+        print("The recording was cut short, and is read up to there.")
 
 
 def rig_check(result: "RigCheck", json: bool) -> None:

@@ -101,6 +101,7 @@ class Child:
         except Empty:
             return None
         if not line.endswith(b"\n"):
+            self._lines.put(b"")  # for whoever asks next
             raise EOFError
         reply: Reply = msgspec.json.decode(line, type=Reply)
         if isinstance(reply, Failure):

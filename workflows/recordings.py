@@ -23,6 +23,7 @@ class Export(msgspec.Struct):
     path: Path
     rows: int = 0
     gaps: int = 0  # places where the recorder fell behind
+    cut_short: bool = False  # The file ends in mid-write.
 
 
 class Replay(msgspec.Struct):
@@ -31,6 +32,7 @@ class Replay(msgspec.Struct):
     largest_difference: float = 0.0  # between the commands after the guard
     stretches: list[list[int]] = []  # the first and last tick of the first few that differ
     gaps: int = 0
+    cut_short: bool = False
 
 
 def export(recording: PathLike, output: PathLike, *, force: bool = False) -> Export:
@@ -53,6 +55,7 @@ def export(recording: PathLike, output: PathLike, *, force: bool = False) -> Exp
                 )
 
     write_atomically(result.path, lines())
+    result.cut_short = source.cut_short
     return result
 
 
@@ -72,7 +75,7 @@ def replay(recording: PathLike, controller: PathLike | ControllerFile | None = N
 
 class _Replayer:
     def __init__(self, source: Recording, other: ControllerFile | None) -> None:
-        self._source, self._other, self.result = source, other, Replay()
+        self._source, self._other, self.result = source, other, Replay(cut_short=source.cut_short)
         self._core: Core | None = None
         self._lost = False  # since a gap, until the next snapshot
 

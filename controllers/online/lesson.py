@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import Meta
 
 from ...common.kernels import Array
-from ...common.settings import Positive, Settings
+from ...common.settings import Settings
 from ...plants.plant import Plant
 from ..files import ControllerFile
 from ..method import Practice
@@ -16,7 +16,7 @@ from ..method import Practice
 class Lesson(Settings, frozen=True, kw_only=True):
     episodes: Annotated[int, Meta(ge=1, le=10_000_000)] | None = None  # to learn from, in all
     tests: Annotated[int, Meta(ge=1, le=1000)] | None = None  # episodes in each test
-    boldness: Annotated[Positive, Meta(le=4)] = 1.0  # scales the method's own steps
+    boldness: Annotated[float, Meta(gt=0, le=4)] = 1.0  # scales the method's own steps
     expert: str = ""  # a recording of a person driving, for the fuzzy controller's reward
     expert_columns: str = ""
 

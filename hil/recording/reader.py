@@ -2,6 +2,7 @@
 
 import contextlib
 import itertools
+import os
 import struct
 from collections.abc import Iterator
 from typing import Any
@@ -12,6 +13,7 @@ import zstandard
 from mcap.exceptions import EndOfFile, McapError
 from mcap.records import Attachment, Channel, Chunk, Message, Metadata
 from mcap.stream_reader import StreamReader, breakup_chunk
+from mcap.writer import MCAP0_MAGIC
 
 from ...common.errors import InputError
 from ...common.files import PathLike
@@ -46,6 +48,7 @@ class _Event(msgspec.Struct):
 class Recording:
     def __init__(self, path: PathLike) -> None:
         self.path, self._controllers = path, dict[str, bytes]()
+        self.cut_short = False  # as by a power cut
         notes = [record for record in self._records() if isinstance(record, Metadata)]
         formats = [note.metadata.get("format") for note in notes if note.name == "rigloop"]
         if formats != [str(FORMAT)]:
@@ -67,8 +70,12 @@ class Recording:
                 try:
                     yield from reader.records
                 except (EndOfFile, struct.error):
-                    if file.read(1):  # At the very end, it was only cut short.
+                    if file.tell() <= len(MCAP0_MAGIC):
                         raise
+                    file.seek(-len(MCAP0_MAGIC), os.SEEK_END)
+                    if file.read() == MCAP0_MAGIC:  # It has its end, so the damage is before that.
+                        raise
+                    self.cut_short = True
         except OSError as error:
             raise InputError(f"{self.path}: cannot read it: {error.strerror}") from None
 

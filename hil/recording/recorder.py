@@ -95,29 +95,21 @@ class Recorder:
             self._queue.put(Entry(self._number, item))
         self._number += 1
 
-    def failure(self) -> str | None:
-        """Why it has stopped, if it has."""
+    def failure(self, patience: float = 0.0) -> str | None:
+        """Why it has stopped, if it has, or has not finished within a `patience` of seconds."""
         try:
-            self.child.reply(0)
+            frozen = not self.child.reply(patience) and patience
         except RigloopError as error:
             return str(error)
         except EOFError:
             return f"the recording stopped: the recorder of {self.path} has died"
-        return None
+        return f"the recorder froze, so {self.path} lacks its end" if frozen else None
 
     def close(self) -> str | None:
         """Finish the file, and return what went wrong, if anything."""
         self._queue.put(Entry(self._number, None))
-        trouble = None
-        try:
-            if not self.child.reply(CLOSE_SECONDS):
-                trouble = f"the recorder froze, so {self.path} lacks its end"
-        except RigloopError as error:
-            trouble = str(error)
-        except EOFError:
-            trouble = f"the recording stopped: the recorder of {self.path} has died"
-        self.child.close()
-        return trouble
+        with self.child:
+            return self.failure(CLOSE_SECONDS)
 
     def _send_all(self) -> None:
         with self._socket:

@@ -15,7 +15,14 @@ class PlayedPlant:
         self.socket, self.endpoint = sockets.listen("test")
         self.socket.rcvtimeo = 60_000
         self.run = launch(
-            "run", "acrobot-swarm", "--plant", self.endpoint, "--rate=100", "--json", *options
+            "run",
+            "acrobot-swarm",
+            "--plant",
+            self.endpoint,
+            "--rate=100",
+            "--duration=100",
+            "--json",
+            *options,
         )
         while (message := self.receive())[0] != "start":
             welcome = ["welcome", msgspec.to_builtins(load_plant("acrobot")), physical, None, 0.0]

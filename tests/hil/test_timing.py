@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from rigloop.hil.timing import Pacer, Stopwatch
+from rigloop.hil.timing import Histogram, Pacer
 
 
 def test_after_a_stall_the_pacer_skips_and_stays_on_its_grid():
@@ -11,10 +11,10 @@ def test_after_a_stall_the_pacer_skips_and_stays_on_its_grid():
 
 
 def test_percentiles_are_within_two_percent_and_the_maximum_is_exact():
-    times, stopwatch = np.random.default_rng(0).lognormal(11, 1, 20_000).astype(int), Stopwatch()
-    for ns in (*times.tolist(), -1):
-        stopwatch.add(ns)
-    spread = stopwatch.histogram.spread()
+    times, histogram = np.random.default_rng(0).lognormal(11, 1, 20_000), Histogram()
+    for part in np.split(times, 4):
+        histogram.add(np.append(part / 1000, np.nan))
+    spread = histogram.spread()
     assert (spread.p50, spread.p99) == pytest.approx(
         np.percentile(times, [50, 99]) / 1000, rel=0.02
     )

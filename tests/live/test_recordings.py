@@ -61,7 +61,7 @@ def test_a_cut_file_opens_up_to_the_cut_and_a_damaged_one_is_refused():
         Path("b.mcap").write_bytes(whole[:length])
         replayed = rigloop.replay("b.mcap")
         outcomes.add(replayed.ticks)
-        assert replayed.different_ticks == 0
+        assert (replayed.different_ticks, replayed.cut_short) == (0, True)
     assert len(outcomes) > 2
     middle = len(whole) // 3
     for data in (b"", b"time,q1\n0,0\n", whole[:middle] + bytes(4096) + whole[middle + 4096 :]):

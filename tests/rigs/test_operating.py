@@ -66,15 +66,26 @@ def test_trials_take_turns_and_each_starts_at_rest_with_its_cable_unwound():
         with pytest.raises(InputError, match="add --arm"):
             rigloop.compare_on_rig([first], "rig.toml", record=False)
         assert rig.last_driven is None
-        wound = []
+        turns = []
 
-        def wind(status):
-            if status.seconds > 5 and not wound:
-                wound.append(True)
-                rig.world.state[1] += math.tau if rig.world.state[1] > -3 else -math.tau
+        def wind():
+            """A hand turns the elbow once round, near the end of the first episode."""
+            if 0 < len(turns) <= 1000:
+                turns.append(rig.world.state[1])
+                rig.world.state[1:] = math.tau * len(turns) / 1000 + turns[1], 0, 0
 
+        def watch(status):
+            if status.seconds > 4 and not turns:
+                turns.append(None)
+
+        rig.on_beat = wind
         results = rigloop.compare_on_rig(
-            [first, "second.npz"], "rig.toml", episodes=2, arm=True, record="a.mcap", on_status=wind
+            [first, "second.npz"],
+            "rig.toml",
+            episodes=2,
+            arm=True,
+            record="a.mcap",
+            on_status=watch,
         )
     assert [(result.episodes, 0 < result.effort < result.peak) for result in results] == [
         (2, True)
@@ -86,6 +97,7 @@ def test_trials_take_turns_and_each_starts_at_rest_with_its_cable_unwound():
             order += [name] * (item.name == "episode")
         elif len(starts) == len(order) and (table := recording.table(item))["state"][0] == 1:
             starts.append(max(abs(table["q2"][0]), abs(math.remainder(table["q1"][0], math.tau))))
+    assert turns[-1] > 5
     assert order == ["acrobot.npz", "second.npz", "second.npz", "acrobot.npz"]
     assert (len(starts), max(starts) < 0.15) == (4, True)
 

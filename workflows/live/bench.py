@@ -3,8 +3,6 @@
 import time
 from dataclasses import replace
 
-import numpy as np
-
 from ...common.errors import InputError
 from ...controllers.files import ControllerFile
 from ...controllers.method import Practice
@@ -85,7 +83,7 @@ class LiveBench:
                 raise Abandoned
         columns = joined(self._batches or []).by_name()
         driven = (columns["state"] == CODES[State.ARMED]) & (columns["answered"] > 0)
-        self.seconds += np.count_nonzero(driven) / self.plant.rate
+        self.seconds += int(driven.sum()) / self.plant.rate
         return Trial(
             self.plant, {name: column[driven] for name, column in columns.items()}, *outcome
         )

@@ -155,7 +155,7 @@ class _Run:
                 host.check_processes()
                 self._desk.check_leases()
                 progress = host.channel.progress
-                if self._on_status and (progress.ticks or progress.preparing):
+                if self._on_status and (progress.ticks or progress.ticking or progress.preparing):
                     self._on_status(host.status())
         if host.lost and not host.attached:
             raise RigloopError("a process of the run ended while it was starting")
