@@ -20,8 +20,8 @@ MAX_TITLE_ROWS = 100
 MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
 
-UNIT_CELL = (
-    r"[\[(]?(-|m?s|sec|min|[cm]?m|ft|m/s|km/h|mph|m/s.?[2²])[\])]?"  # in a row under the names
+UNIT_CELL = (  # in a row under the names
+    r"(?i)[\[(]?(-|m?s|sec|min|[cm]?m|ft|m/s|km/h|mph|m/s.?[2²]|(rad|deg|°)(/s)?|rpm|m?N(.?m)?)[\])]?"
 )
 TIME = r"t|time.*|.*secs?|.*seconds?|ms|millis"
 # For each SI unit: the endings of a column's name, and the factors that they ask for.
@@ -29,12 +29,16 @@ UNITS = {
     "s": {r"(^|_)(ms|msec|millis|milliseconds)": 1e-3, r"_(us|µs)": 1e-6, r"_min(utes)?": 60.0},
     "m": {r"_cm": 0.01, r"_mm": 0.001, r"_(ft|feet)": 0.3048},
     "m/s": {r"km_?h|kph|km_?hr": 1 / 3.6, r"mph": 0.44704},
+    "rad": {r"_deg(rees?)?": np.pi / 180, r"_(revs?|turns)": 2 * np.pi},
+    "rad/s": {r"_(deg(rees)?_?(per_)?s(ec)?|dps)": np.pi / 180, r"_rpm": np.pi / 30},
+    "N·m": {r"_mn_?m": 1e-3, r"_n_?cm": 0.01},
 }
+SI_ENDING = r"_(s|sec|seconds|m|m_s|mps|m_s[2²]|rad|radians|rad_s|n|n_?m)"
 
 
 def _plain(name: str) -> str:
     """`Speed (km/h)` as `speed_km_h`."""
-    return re.sub(r"[\W_]+", "_", name.lower()).strip("_")
+    return re.sub(r"[\W_]+", "_", name.lower().replace("°", "_deg")).strip("_")
 
 
 @dataclass(frozen=True)
@@ -43,6 +47,21 @@ class Table:
     names: list[str]
     rows: list[tuple[int, list[str]]]  # each with its line number
     decimal_commas: bool  # whether a comma in a number may be one
+
+    def find(self, patterns: list[str], unit: str, remedy: str) -> str:
+        """The name of a column that fits the earliest of `patterns` that any fits, or "".
+
+        A unit may follow the pattern.
+        """
+        ending = "|".join([SI_ENDING, *UNITS.get(unit, {})])
+        for pattern in patterns:
+            found = [n for n in self.names if re.fullmatch(f"({pattern})({ending})?", _plain(n))]
+            if len(found) > 1:
+                listed = " and ".join(found)
+                raise InputError(f"{self.path}: {listed:.200} could be the same thing; {remedy}")
+            if found:
+                return found[0]
+        return ""
 
     def column(self, what: str, unit: str, pattern: str, chosen: str, remedy: str) -> Array:
         """The column named `chosen`, or else the only one that fits `pattern`, in SI units.
@@ -60,7 +79,9 @@ class Table:
         (index,) = found
         name = _plain(self.names[index])
         factors = (
-            factor for ending, factor in UNITS[unit].items() if re.search(f"({ending})$", name)
+            factor
+            for ending, factor in UNITS.get(unit, {}).items()
+            if re.search(f"({ending})$", name)
         )
         return next(factors, 1.0) * np.array([self._number(*row, index) for row in self.rows])
 
