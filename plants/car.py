@@ -155,6 +155,11 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
                 start[:, column] = given
         return start, traffic.as_forces(lead, cuts, period)
 
+    def outside_from(self, times: Array, states: Array) -> Array:
+        forces = super().outside_from(times, states)
+        forces[:-1, 1] = np.diff(states[:, 2]) / np.diff(times)
+        return forces
+
     @property
     def motor_speed(self) -> int:
         return 1

@@ -107,6 +107,11 @@ class Mechanism(Plant, frozen=True, kw_only=True):
         return self.states if self.measures_speed else self.joints
 
     @property
+    def force_names(self) -> tuple[str, ...]:
+        named = zip(super().force_names, self.joints, strict=True)
+        return tuple(name or f"tau{joint.name[1:]}" for name, joint in named)
+
+    @property
     def rotary(self) -> Array:
         return np.array([joint.unit == "rad" for joint in self.joints])
 

@@ -46,6 +46,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
         None  # If set, the supply limits the force to this at standstill,
     )
     back_emf: NonNegative = 0.0  # less this much for each unit of the motor's speed.
+    dead_band: NonNegative = 0.0  # the command that gives no force yet
     drive_noise: NonNegative = 0.0  # half-width of uniform noise on that force
     duration: Duration = 20.0  # s, of one episode
     hold: NonNegative = (
@@ -57,6 +58,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     driven: ClassVar[Vector]
     rail: ClassVar[int | None] = None  # the sensor that needs homing
     file_settings: ClassVar[tuple[str, ...]] = ()  # those that may name a file
+    never_fitted: ClassVar[tuple[str, ...]] = ("gravity",)
 
     @property
     def states(self) -> tuple[Signal, ...]:
@@ -104,6 +106,15 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
         """Which state is the speed of what the motor drives."""
         return len(self.driven) + self.driven.index(1.0)
 
+    @property
+    def force_names(self) -> tuple[str, ...]:
+        """What a record calls each force on the body, or "" if no motor could give it."""
+        return tuple(self.command.name if driven else "" for driven in self.driven)
+
+    def outside_from(self, times: Array, states: Array) -> Array:
+        """The inputs from outside that recorded `states` imply, from each time to the next."""
+        return np.zeros((len(times), len(self.driven)))
+
     # The rest of these say how to build it as a rig.
 
     @property
@@ -142,6 +153,10 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
 
     def derived(self) -> dict[str, float]:
         return {}
+
+    def usual_sizes(self) -> dict[str, float]:
+        """Of settings that may be zero, so that a fit knows in what steps to search for them."""
+        return self.derived()
 
     def varied(self, random: np.random.Generator, count: int) -> dict[str, Array]:
         """Settings for `count` plants like this one."""
@@ -184,6 +199,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
             high=float(self.command.high),
             command_step=float(self.command.step),
             drive_noise=float(self.drive_noise),
+            dead_band=float(self.dead_band),
             stall_force=float(self.stall_force or 0),
             back_emf=floats(self.back_emf * (np.arange(len(self.states)) == self.motor_speed)),
             driven=self.driven,

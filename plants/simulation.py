@@ -52,7 +52,7 @@ class Simulation:
         stages = plant.stages()
         if bare:  # The caller has its own model of the motor, and gives the force itself.
             stages = stages._replace(
-                low=-UNLIMITED, high=UNLIMITED, command_step=0.0, stall_force=0.0
+                low=-UNLIMITED, high=UNLIMITED, command_step=0.0, stall_force=0.0, dead_band=0.0
             )
         self._setup: tuple[Any, ...] = (
             Packed((stages, episode)),

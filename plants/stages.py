@@ -91,6 +91,17 @@ def delayed(history: Cells, ticks: Real) -> Real:
 
 
 @kernel
+def supplied(command: Real, stall_force: float, lost: Real) -> Real:
+    """As much of `command` as the supply allows, when back-EMF takes `lost`."""
+    return clip(command, -stall_force - lost, stall_force - lost)
+
+
+@kernel
+def past_dead_band(command: Real, dead_band: float) -> Real:
+    return command - clip(command, -dead_band, dead_band) if dead_band > 0.0 else command
+
+
+@kernel
 class Sensor(NamedTuple):
     step: float  # 0 for a sensor without steps
     noise: float  # standard deviation
@@ -149,6 +160,7 @@ class Stages(NamedTuple):
     high: float
     command_step: float  # 0 for a continuous command
     drive_noise: float
+    dead_band: float
     stall_force: float  # 0 for a motor that no supply limits
     back_emf: Vector  # force lost, for each unit of each state
     driven: Vector  # 1 for the input that the motor drives, 0 for the others
@@ -172,9 +184,8 @@ class Stages(NamedTuple):
         remember(queue, clip(command, self.low, self.high))
         applied = delayed(queue, episode.delay)
         if self.stall_force > 0.0:
-            lost = dot(self.back_emf, x)
-            applied = clip(applied, -self.stall_force - lost, self.stall_force - lost)
-        force = episode.gain * applied
+            applied = supplied(applied, self.stall_force, dot(self.back_emf, x))
+        force = episode.gain * past_dead_band(applied, self.dead_band)
         if self.drive_noise > 0.0:
             force += self.drive_noise * (2 * uniform(episode.seed, tick * DRAWS + DRIVE_DRAW) - 1)
         inputs = len(self.driven)
