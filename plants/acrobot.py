@@ -25,6 +25,7 @@ class Links(NamedTuple):
     """M(q) q̈ + C(q, q̇) + G(q) + friction = (τ1, τ2), after Spong (1995), with q1 from hanging.
 
     M11 = inertia1 + inertia2 + 2 coupling cos q2, M12 = inertia2 + coupling cos q2, M22 = inertia2.
+    The motors' rotors add a constant to each.
     """
 
     inertia1: Real  # kg·m², about the shoulder, of link 1 and of link 2's mass put at the elbow
@@ -35,10 +36,12 @@ class Links(NamedTuple):
     viscous: Vector  # N·m·s/rad
     coulomb: Vector  # N·m
     speed_caps: Vector  # rad/s
+    rotors: Vector  # kg·m², added to M11, M12 and M22
 
     def inertia(self, q2: Real) -> Vector:
         m12 = self.inertia2 + self.coupling * cos(q2)
-        return self.inertia1 - self.inertia2 + 2 * m12, m12, self.inertia2
+        m11 = self.inertia1 - self.inertia2 + 2 * m12
+        return m11 + self.rotors[0], m12 + self.rotors[1], self.inertia2 + self.rotors[2]
 
     def rates(self, x: Vector, forces: Vector) -> Vector:
         q1, q2, v1, v2 = x
@@ -93,6 +96,8 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
     lc2: Positive = 0.5
     i1: NonNegative = 1 / 12  # kg·m², about the centre of mass
     i2: NonNegative = 1 / 12
+    rotor_inertia: NonNegative = 0.0  # kg·m², of the motor at each joint, before its gears
+    gear_ratio: Positive = 6.0
     viscous1: NonNegative = 0.0  # N·m·s/rad
     viscous2: NonNegative = 0.0
     coulomb1: NonNegative = 0.0  # N·m
@@ -109,6 +114,7 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
     driven = (0.0, 1.0)
     upright = (pi, 0.0, 0.0, 0.0)
     masses = (("m1", "i1"), ("m2", "i2"))
+    never_fitted = ("gravity", "gear_ratio")
 
     @property
     def joints(self) -> tuple[Signal, ...]:
@@ -132,6 +138,7 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
         return super().goal()._replace(centre=(pi, self.q2_goal, 0.0, 0.0))
 
     def body(self) -> Links:
+        rotor, gear = self.rotor_inertia, self.gear_ratio
         return Links(
             inertia1=self.i1 + self.m1 * self.lc1**2 + self.m2 * self.l1**2,
             inertia2=self.i2 + self.m2 * self.lc2**2,
@@ -141,7 +148,12 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
             viscous=(self.viscous1, self.viscous2),
             coulomb=(self.coulomb1, self.coulomb2),
             speed_caps=(self.v1_cap, self.v2_cap),
+            rotors=((gear**2 + 1) * rotor, -gear * rotor, gear**2 * rotor),
         )
+
+    def usual_sizes(self) -> dict[str, float]:
+        rotor = self.body().inertia2 / (20 * self.gear_ratio**2)
+        return super().usual_sizes() | {"rotor_inertia": rotor}
 
     def typical_friction(self) -> dict[str, float]:
         torque = self.body().weight1 + self.body().weight2
