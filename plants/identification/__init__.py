@@ -1,0 +1,1 @@
+"""Fits a plant's settings to recorded motion. Start at `fit.py`."""

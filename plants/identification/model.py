@@ -1,0 +1,118 @@
+"""What is fitted: a plant's settings and, on a rig, its motor's."""
+
+from collections.abc import Mapping
+from typing import Any, NamedTuple, Self
+
+import msgspec
+import numpy as np
+from msgspec import structs
+
+from ...common.kernels import leaves
+from ..plant import UNLIMITED, Plant
+from ..rig import MAX_DELAY, Motor
+
+MOTOR = "motor."
+REACH = 1e4  # No setting moves further from its usual size than this factor.
+GAIN_DOUBT = 0.03  # A commanded force is the yardstick for masses, unless the data say otherwise.
+
+
+class Unknown(NamedTuple):
+    """A setting, searched for as log(value + shift), so that every step is relative."""
+
+    name: str
+    given: float
+    shift: float  # its usual size if it may be zero, and otherwise 0
+    low: float
+    high: float
+    doubt: float = 1.0  # how freely it leaves the given value if the data cannot separate it
+
+
+class Model(NamedTuple):
+    """With a `motor`, a record's command is the duty of that motor, from -1 to 1."""
+
+    plant: Plant
+    motor: Motor | None = None
+
+    def value(self, name: str) -> Any:
+        owner = self.motor if name.startswith(MOTOR) else self.plant
+        return getattr(owner, name.removeprefix(MOTOR))
+
+    def replaced(self, values: Mapping[str, float]) -> Self:
+        """A copy with `values`, unchecked, and with no other setting following them."""
+        plant, motor = split(values)
+        return self._replace(
+            plant=structs.replace(self.plant, **plant),
+            motor=self.motor and structs.replace(self.motor, **motor),
+        )
+
+    def unknowns(self) -> list[Unknown]:
+        """Every number that the body is built from, then the delay and the motor."""
+        plant = self.plant
+        usual, body = plant.usual_sizes(), leaves(plant.body())
+        found = []
+        for name in plant.__struct_fields__:
+            value = getattr(plant, name)
+            if type(value) not in (float, int) or name in plant.never_fitted:
+                continue
+            size = abs(usual.get(name) or value)
+            if 0 < size < UNLIMITED and body != leaves(
+                self.replaced({name: value + size / 100}).plant.body()
+            ):
+                found.append(self._unknown(name, size))
+        delay = self._unknown("delay", max(usual.get("delay", 0), 0.01, 1 / plant.rate))
+        if self.motor:
+            motor = [self._unknown(MOTOR + name) for name in ("stall", "free_speed")]
+            delay = delay._replace(high=min(MAX_DELAY, 31 / plant.rate))
+            return [*found, delay, *motor, self._unknown(MOTOR + "dead_band", 0.03)]
+        supply = ("stall_force", "back_emf") if plant.stall_force else ()
+        return [
+            *found,
+            delay,
+            self._unknown("gain")._replace(doubt=GAIN_DOUBT),
+            *(self._unknown(name) for name in supply if self.value(name)),
+            self._unknown("dead_band", min(plant.command.high, 1e3) / 100),
+        ]
+
+    def _unknown(self, name: str, size: float = 0.0) -> Unknown:
+        given = float(self.value(name))
+        size = size or abs(given)
+        low, high = _range(self.motor if name.startswith(MOTOR) else self.plant, name)
+        high = min(high, REACH * max(size, abs(given)))
+        if low > 0:
+            return Unknown(name, given, 0.0, max(low, given / REACH), high)
+        low = max(low, min(given, 0) * 10 - 10 * size)
+        return Unknown(name, given, size - low, low, high)
+
+
+def split(values: Mapping[str, float]) -> tuple[dict[str, float], dict[str, float]]:
+    """The plant's settings among `values`, and the motor's."""
+    motor = {k.removeprefix(MOTOR): v for k, v in values.items() if k.startswith(MOTOR)}
+    return {k: v for k, v in values.items() if not k.startswith(MOTOR)}, motor
+
+
+def _range(settings: Any, name: str) -> tuple[float, float]:
+    """What a setting's type allows. A number with no declared range keeps its sign."""
+    name = name.removeprefix(MOTOR)
+    kind = next(field.type for field in structs.fields(settings) if field.name == name)
+    info: Any = msgspec.inspect.type_info(kind)
+    number = getattr(info, "types", [info])[0]
+    open_low = None if number.gt is None else float(np.nextafter(number.gt, np.inf))
+    fallback = 0.0 if getattr(settings, name) >= 0 else -UNLIMITED
+    low = next(bound for bound in (number.ge, open_low, fallback) if bound is not None)
+    return low, UNLIMITED if number.le is None else number.le
+
+
+def pinned(plant: Plant, values: Mapping[str, float]) -> dict[str, float]:
+    """`values`, with the limits and steps that would otherwise follow them: those are hardware."""
+    followed = plant.adjusted(values)
+    kept = {}
+    for name in followed.automatic:
+        other = structs.replace(plant, **{name: getattr(followed, name)})
+        if (other.command, other.states, other.delay, other.body()) != (
+            plant.command,
+            plant.states,
+            plant.delay,
+            plant.body(),
+        ):
+            kept[name] = getattr(plant, name)
+    return kept | dict(values)

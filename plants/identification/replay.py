@@ -1,0 +1,154 @@
+"""Drives a model with a record's commands, open loop, over many short windows at once."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from ...common.kernels import (
+    Array,
+    Packed,
+    Vector,
+    add_scaled,
+    cells,
+    compiled,
+    dot,
+    each,
+    floats,
+    kernel,
+    opened,
+    store,
+    unpack,
+)
+from ..stages import Integrator, Map, past_dead_band, supplied
+from .model import Model
+from .record import Record
+
+
+@kernel
+class _Integrated(NamedTuple):
+    """The plant's own integrator, for a step of any length."""
+
+    rule: Integrator
+
+    def advance(self, body: Any, x: Vector, forces: Vector, seconds: float) -> Vector:
+        nodes, weights, _, substeps = self.rule
+        return Integrator(nodes, weights, seconds / substeps, substeps).advance(body, x, forces)
+
+
+@kernel
+class _Mapped(NamedTuple):
+    rule: Map
+
+    def advance(self, body: Any, x: Vector, forces: Vector, seconds: float) -> Vector:
+        return Map(seconds).advance(body, x, forces)
+
+
+@kernel
+class _Drive(NamedTuple):
+    """force = gain · (command past the dead band) − drag · speed, within what the supply gives."""
+
+    gain: float
+    dead_band: float
+    drag: float
+    stall_force: float
+    back_emf: float
+    driven: Vector
+    speed: Vector  # 1 for the state that is the motor's speed
+
+    def forces(self, commands: Vector, outside: Vector, speed: float) -> Vector:
+        if self.stall_force > 0.0:
+            asked = dot(self.driven, commands)
+            short = supplied(asked, self.stall_force, self.back_emf * speed) - asked
+            commands = each(add_scaled, commands, short, self.driven)
+        forces = each(
+            add_scaled, outside, self.gain, each(past_dead_band, commands, self.dead_band)
+        )
+        return each(add_scaled, forces, -self.drag * speed, self.driven)
+
+
+def _replay(
+    constants: Packed,
+    times: Array,
+    commands: Array,
+    outside: Array,
+    marks: Array,
+    starts: Array,
+    states: Array,
+) -> None:
+    body, drive, stepper, rate = opened(constants)
+    inputs, size = len(drive.driven), len(drive.speed)
+    for window in range(len(marks)):
+        x = unpack(drive.speed, starts, window * size)
+        earlier, sample = dot(drive.speed, x), marks[window, 0]
+        for point in range(marks.shape[1]):
+            while sample < marks[window, point]:
+                seconds = times[sample + 1] - times[sample]
+                ticks = max(1, round(seconds * rate))
+                asked = unpack(drive.driven, commands, sample * inputs)
+                pushed = unpack(drive.driven, outside, sample * inputs)
+                for _ in range(ticks):
+                    # The speed at the step's start would lag, and so pass for inertia.
+                    speed = dot(drive.speed, x)
+                    forces = drive.forces(asked, pushed, 1.5 * speed - 0.5 * earlier)
+                    x, earlier = stepper.advance(body, x, forces, seconds / ticks), speed
+                sample += 1
+            store(cells(states[window, point]), x)
+
+
+class Replay:
+    def __init__(self, record: Record) -> None:
+        self.record = record
+        self._steps = np.diff(record.times)[:, None]
+        self._impulses = np.cumsum(
+            np.vstack([0 * record.commands[:1], record.commands[:-1] * self._steps]), axis=0
+        )
+        self._run: Any = None
+
+    def states(self, model: Model, marks: Array, starts: Array) -> Array:
+        """The state at each of the samples `marks`, by window, from `starts` at each one's first."""
+        record = self.record
+        states = np.empty((*marks.shape, starts.shape[1]))
+        arguments = (
+            _constants(model),
+            record.times,
+            self._arriving(model.plant.delay).ravel(),
+            record.outside.ravel(),
+            np.ascontiguousarray(marks),
+            starts.ravel(),
+            states,
+        )
+        self._run = self._run or compiled(_replay, *arguments)
+        self._run(*arguments)
+        return states
+
+    def _arriving(self, delay: float) -> Array:
+        """The mean command over each step, which unlike the latest one is continuous in `delay`."""
+        times = self.record.times
+        late = np.column_stack([np.interp(times - delay, times, sent) for sent in self._impulses.T])
+        return np.diff(late, axis=0) / self._steps
+
+
+def _constants(model: Model) -> Packed:
+    plant, motor = model
+    drive: Vector
+    if motor:
+        drive = (
+            plant.gain * motor.sign * motor.per_duty,
+            motor.dead_band,
+            plant.gain * motor.back_emf,
+            0,
+            0,
+        )
+    else:
+        drive = (plant.gain, plant.dead_band, 0, plant.stall_force or 0, plant.back_emf)
+    speed = floats(np.arange(len(plant.states)) == plant.motor_speed)
+    rule = plant.stepper(1 / plant.rate, quick=False)
+    stepper = _Integrated(rule) if isinstance(rule, Integrator) else _Mapped(rule)
+    return Packed(
+        (
+            plant.body(),
+            _Drive._make((*floats(drive), plant.driven, speed)),
+            stepper,
+            float(plant.rate),
+        )
+    )

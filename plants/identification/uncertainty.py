@@ -1,0 +1,46 @@
+"""How well the data pin each unknown down, and which of them they cannot tell apart."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from scipy.sparse.csgraph import connected_components
+
+from ...common.kernels import Array
+
+ALIKE = 2e-3  # Others can mimic an unknown's effect if they leave less than this share of it.
+INVOLVED = 2e-3
+
+
+class Uncertainty(NamedTuple):
+    deviations: Array  # NaN for an unknown that those before it can stand in for
+    groups: list[list[int]]  # unknowns of which only a combined effect shows
+
+
+def uncertainty(slopes: Array, residuals: Array, blocks: Array) -> Uncertainty:
+    """From the residuals and their slopes, by window, and the block of time that each is in.
+
+    Errors within a window are far from independent, so the scatter between blocks gives the
+    deviations (a cluster-robust sandwich estimate).
+    """
+    count = slopes.shape[-1]
+    lengths = np.linalg.norm(slopes, axis=(0, 1)) + 1e-300
+    slopes = slopes / lengths
+    shapes: Any = np.linalg.qr(slopes.reshape(-1, count), mode="r")
+    free: list[int] = []
+    linked = np.zeros((count, count), bool)
+    for index, shape in enumerate(shapes.T):
+        shares = np.linalg.lstsq(shapes[:, free], shape)[0]
+        if np.linalg.norm(shape - shapes[:, free] @ shares) > ALIKE:
+            free.append(index)
+        else:
+            linked[index, free] = abs(shares) > INVOLVED
+    pulls = np.zeros((blocks.max() + 1, len(free)))
+    np.add.at(pulls, blocks, np.einsum("wpk,wp->wk", slopes[..., free], residuals))
+    shifts = np.linalg.solve(shapes[:, free].T @ shapes[:, free], pulls.T)
+    used = len(np.unique(blocks))
+    spent = used / max(used - len(free) / 2, 1)  # The fit has absorbed part of the scatter.
+    deviations = np.full(count, np.nan)
+    deviations[free] = np.sqrt(spent * (shifts**2).sum(axis=1)) / lengths[free]
+    labels = connected_components(linked, directed=False)[1]
+    groups = [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
+    return Uncertainty(deviations, [group for group in groups if len(group) > 1])

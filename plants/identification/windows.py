@@ -1,0 +1,116 @@
+"""Short windows of a record, each with the starting state that suits a model best.
+
+A measured start would carry its noise through the whole window, and some states are not measured
+at all. So each start is fitted too, and projected out of the error (Kaufman's variable projection).
+"""
+
+import numpy as np
+
+from ...common.kernels import Array
+from .model import Model
+from .record import Record, speeds
+from .replay import Replay
+
+POINTS = 16  # at which a window is compared, besides its start
+OUTLIER = 0.4  # of the upper quartile of the windows' errors, at which a window counts half
+FAR = 1e3  # A simulation that strays further than this has diverged.
+
+
+def marks_from(record: Record, firsts: Array, seconds: float) -> Array:
+    """The samples nearest to even steps over `seconds` from each of the samples `firsts`."""
+    return nearest_samples(record, record.times[firsts, None] + np.linspace(0, seconds, POINTS + 1))
+
+
+def nearest_samples(record: Record, times: Array) -> Array:
+    return np.searchsorted((record.times[1:] + record.times[:-1]) / 2, times)
+
+
+def firsts_of(record: Record, seconds: float, spacing: float, skip: float) -> Array:
+    """The first samples of windows that lie within a stretch, and `skip` seconds into it."""
+    times = record.times
+    starts = [
+        np.arange(times[first] + skip, times[last] - seconds + record.step / 2, spacing)
+        for first, last in record.spans
+    ]
+    return np.unique(nearest_samples(record, np.concatenate(starts)))
+
+
+class Windows:
+    def __init__(self, replay: Replay, marks: Array, model: Model) -> None:
+        self._replay, self.marks, record = replay, marks, replay.record
+        self._measured = record.measured
+        self.targets = record.states[marks][..., record.measured]
+        self.starts = record.states[marks[:, 0]]
+        ahead = np.minimum(marks[:, 0] + 3, marks[:, -1])
+        seconds = np.maximum(record.times[ahead] - record.times[marks[:, 0]], record.step)
+        for speed, joint in speeds(model.plant).items():
+            if not record.measured[speed]:
+                self.starts[:, speed] = (
+                    record.states[ahead, joint] - self.starts[:, joint]
+                ) / seconds
+        self._noise, self._bends = record.noise, _bends(record.times[marks], self.targets)
+        # Any model predicts rest, so resting windows must not set the standard for the others.
+        liveliness = self._in_noise(self._bends)
+        self._moving = liveliness >= min(3.0, np.quantile(liveliness, 0.9))
+        self.scales = np.maximum(np.sqrt(np.mean(self._bends**2, axis=(0, 1))), self._noise)
+        self.weights = np.ones(len(marks))
+
+    def states(self, model: Model) -> Array:
+        return self._replay.states(model, self.marks, self.starts)
+
+    def errors(self, model: Model, nudge: Array | float = 0.0) -> Array:
+        """By window, point and measured state."""
+        states = self._replay.states(model, self.marks, self.starts + nudge)
+        return np.fmax(np.fmin(states[..., self._measured] - self.targets, FAR), -FAR)
+
+    def settle(self, model: Model, steps: int = 2) -> None:
+        """Move each start towards its best, by Gauss-Newton steps that are kept if they help."""
+        size, small = self.starts.shape[1], 1e-6
+        errors = self._scaled(self.errors(model))
+        for _ in range(steps):
+            nudged = [self._scaled(self.errors(model, small * unit)) for unit in np.eye(size)]
+            self._slopes = (np.stack(nudged, axis=-1) - errors[..., None]) / small
+            self._inverse = np.linalg.pinv(self._slopes, rcond=1e-7)
+            step = -(self._inverse @ errors[..., None])[..., 0]
+            tried = self._scaled(self.errors(model, step))
+            better = (tried**2).sum(axis=1) < (errors**2).sum(axis=1)
+            self.starts[better] += step[better]
+            errors[better] = tried[better]
+
+    def reweigh(self, model: Model) -> None:
+        """Let each signal count by how well it can be predicted, and a disturbed window less."""
+        errors = self.errors(model)
+        squares = np.mean(errors**2, axis=1)[self._moving]
+        pooled = np.average(squares, axis=0, weights=self.weights[self._moving] ** 2)
+        self.scales = np.maximum(np.sqrt(pooled), self._noise / 2)
+        squares = np.mean((errors / self.scales) ** 2, axis=(1, 2))
+        half = OUTLIER**2 * np.quantile(squares[self._moving], 0.75) + 1e-9
+        self.weights = 1 / np.sqrt(1 + squares / half)
+
+    def residuals(self, model: Model) -> Array:
+        """By window: the error that no change of its start would remove, at about unit length."""
+        errors = self._scaled(self.errors(model))[..., None]
+        left = (errors - self._slopes @ (self._inverse @ errors))[..., 0]
+        return left * self.weights[:, None] / np.sqrt(self.marks.shape[1])
+
+    def unexplained(self, model: Model) -> float:
+        """A usual window's error, over that of a straight line through it."""
+        shares = self._in_noise(self.errors(model)) / (self._in_noise(self._bends) + 1e-9)
+        return float(np.median(shares[self._moving]))
+
+    def noise_limited(self, model: Model) -> bool:
+        return bool(np.median(self._in_noise(self.errors(model))[self._moving]) < 2)
+
+    def _in_noise(self, errors: Array) -> Array:
+        """Each window's RMS, in units of the sensors' noise."""
+        return np.sqrt(np.mean((errors / self._noise) ** 2, axis=(1, 2)))
+
+    def _scaled(self, errors: Array) -> Array:
+        return (errors / self.scales).reshape(len(errors), -1)
+
+
+def _bends(times: Array, values: Array) -> Array:
+    """How far each window's values lie from the straight line through them."""
+    times, values = (v - v.mean(axis=1, keepdims=True) for v in (times[..., None], values))
+    spread = (times**2).sum(axis=1, keepdims=True) + 1e-18
+    return values - times * (times * values).sum(axis=1, keepdims=True) / spread
