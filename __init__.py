@@ -17,6 +17,7 @@ if TYPE_CHECKING:
     from .plants.simulation import Simulation as Simulation
     from .workflows.emulation import emulate_rig as emulate_rig
     from .workflows.evaluation import evaluate as evaluate
+    from .workflows.identification import identify as identify
     from .workflows.listing import catalogue as catalogue
     from .workflows.listing import settings_of as settings_of
     from .workflows.reproduce.papers import reproduce as reproduce
@@ -39,6 +40,7 @@ _HOMES = {
     "plants.catalogue": ("load_plant",),
     "plants.simulation": ("Simulation",),
     "workflows.evaluation": ("evaluate",),
+    "workflows.identification": ("identify",),
     "workflows.listing": ("catalogue", "settings_of"),
     "workflows.reproduce.papers": ("reproduce",),
     "workflows.showing": ("show",),
