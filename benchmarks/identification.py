@@ -1,0 +1,84 @@
+"""How well and how fast plants are fitted. The baseline is the model as it was given."""
+
+import sys
+import time
+from pathlib import Path
+
+import numpy as np
+import rigloop
+from report import table
+from rigloop.plants.catalogue import load_rig
+from rigloop.plants.identification.fit import fit
+from rigloop.plants.identification.model import Model
+from rigloop.plants.identification.prediction import predict
+from rigloop.plants.identification.record import joined
+from rigloop.workflows.identification import with_duties
+
+ROOT = Path(__file__).parents[1]
+sys.path.append(str(ROOT / "tests"))
+import motion  # noqa: E402
+from support import DATA  # noqa: E402
+
+
+def timed(job, *arguments, **keywords):
+    began = time.process_time()
+    return job(*arguments, **keywords), time.process_time() - began
+
+
+def real_rig(count):
+    random, published = np.random.default_rng(0), motion.PUBLISHED
+    starts = {
+        "the published parameters": [published],
+        f"{count} sets, each value 50% above or below those": [
+            {name: value * random.choice([0.5, 1.5]) for name, value in published.items()}
+            for _ in range(count)
+        ],
+        "the `acrobot` preset": [{}],
+    }
+    fitted, other = DATA / motion.FIT_RECORD, DATA / motion.CHECK_RECORD
+    rows = []
+    for name, sets in starts.items():
+        runs = [timed(rigloop.identify, fitted, "acrobot", check=other, settings=s) for s in sets]
+        figures = [(run.check_rmse_before, run.check_rmse, seconds) for run, seconds in runs]
+        rows.append([name, *np.max(figures, axis=0).tolist()])
+    headings = ["Start", "As given (rad)", "Fitted (rad)", "CPU seconds"]
+    table("A real double pendulum: the worst `check_rmse`", headings, rows)
+
+
+def simulated_rigs(count):
+    rows = []
+    for name in ("acrobot", "pendulum", "cartpole"):
+        rig, figures = load_rig(ROOT / "examples" / "rigs" / f"{name}.toml"), []
+        for seed in range(count):
+            real = motion.as_built(rig, np.random.default_rng(seed))
+            data, other = (
+                with_duties(rig, motion.on_rig(rig, real, seconds, seed + seconds))
+                for seconds in (30, 10)
+            )
+            found, seconds = timed(fit, rig.plant, [data], motor=rig.motor)
+            models, record = (Model(rig.plant, rig.motor), found.model), joined(rig.plant, [other])
+            figures.append(
+                [
+                    *(predict(model, record).rmse for model in models),
+                    100 * abs(motion.terms(found) / motion.terms(real) - 1).max(),
+                    1000 * abs(found.plant.delay - real.plant.delay),
+                    seconds,
+                ]
+            )
+        pairs = zip(np.median(figures, axis=0), np.max(figures, axis=0), strict=True)
+        rows.append([name, *(f"{median:.2g} ({worst:.2g})" for median, worst in pairs)])
+    headings = [
+        "Rig",
+        "As given (rad)",
+        "Fitted (rad)",
+        "Terms off (%)",
+        "Delay off (ms)",
+        "CPU seconds",
+    ]
+    table(f"{count} simulated rigs of each kind: median (worst)", headings, rows)
+
+
+def main(quick):
+    if DATA.is_dir():
+        real_rig(3 if quick else 20)
+    simulated_rigs(2 if quick else 20)
