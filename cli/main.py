@@ -12,7 +12,7 @@ from typer import Argument, Option
 from .. import __version__
 from ..common.errors import InputError, RigloopError
 from ..common.system import STOP_SIGNALS
-from . import ctl, evaluate, options, recordings, rig, run
+from . import ctl, evaluate, identify, options, recordings, rig, run
 
 INTERRUPTED = 130
 
@@ -138,6 +138,9 @@ def reproduce(
             on_progress=show,
         )
     reports.reproduction(result, json)
+
+
+app.command()(identify.identify)
 
 
 def main() -> None:
