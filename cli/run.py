@@ -1,32 +1,76 @@
 """The commands that start a service or serve a plant."""
 
+import contextlib
+import os
 import sys
+from collections.abc import Callable, Iterator
 from pathlib import Path
-from typing import Annotated
+from typing import TYPE_CHECKING, Annotated
 
 import typer
 from typer import Argument, Option
 
+from ..common.errors import RigloopError
 from . import options
 
+if TYPE_CHECKING:
+    from ..hil.processes import Child
+    from ..hil.status import Status
+
 app = typer.Typer(rich_markup_mode=None)
+
+
+@contextlib.contextmanager
+def _shown(window: "Child | None", real_time: bool) -> Iterator[Callable[["Status"], None]]:
+    """The status goes to the terminal. Closing the window ends the run, as Ctrl-C does."""
+    from . import live
+
+    def follow(status: "Status") -> None:
+        show(status)
+        if window and not window.alive:
+            raise KeyboardInterrupt
+
+    with window or contextlib.nullcontext(), live.status_line(real_time) as show:
+        yield follow
 
 
 @app.command()
 def demo(
     headless: Annotated[bool, Option("--headless", help="Show it in the terminal.")] = False,
     duration: Annotated[
-        float | None, Option(metavar="S", help="Seconds to run, instead of 20.")
+        float | None,
+        Option(metavar="S", help="Seconds to run: else until the window closes, or 20."),
     ] = None,
     json: options.Json = False,
 ) -> None:
     """Swing up and balance a simulated acrobot in real time."""
+    from ..gui.launch import window_for
     from ..workflows import running
     from . import live
 
-    with live.status_line(real_time=True) as show:
-        status = options.even_if_interrupted(running.demo, duration, show)
+    name, window = f"demo-{os.getpid()}", None
+    try:
+        window = None if headless else window_for(name)
+    except RigloopError as error:
+        live.console.print(f"Showing it in the terminal, as {error}")
+    with _shown(window, real_time=True) as show:
+        endless = bool(window) and not json
+        status = options.even_if_interrupted(
+            running.demo, duration, show, name=name if window else None, endless=endless
+        )
     raise typer.Exit(live.verdict(status, json))
+
+
+@app.command("gui")
+def gui_(
+    recording: Annotated[Path | None, Argument(help="A recording to open.")] = None,
+    name: options.Service = None,
+    keys: options.Keys = None,
+) -> None:
+    """Open the window, on a running service or on a page that starts one."""
+    from ..gui.launch import gui
+
+    gui(name, keys=keys, recording=recording)
 
 
 @app.command()
@@ -71,13 +115,18 @@ def run(
     ] = None,
     listen: options.Listen = None,
     keys: options.Keys = None,
+    gui: Annotated[
+        bool, Option("--gui", help="Show it in the window, until that is closed.")
+    ] = False,
     json: options.Json = False,
 ) -> None:
     """Run a controller on a plant, as a service that `ctl` can operate."""
+    from ..gui.launch import window_for
     from ..workflows import running
     from . import live
 
-    with live.status_line(real_time=False) as show:
+    name = name or (f"run-{os.getpid()}" if gui else None)
+    with _shown(window_for(name) if gui and name else None, real_time=False) as show:
         status = options.even_if_interrupted(
             running.run,
             controller,
@@ -90,6 +139,7 @@ def run(
             arm=arm,
             balance_only=balance_only,
             settings=options.settings_from(assignments),
+            repeat=gui,
             scenario=scenario,
             record=record or (False if no_record else None),
             learn=learn,

@@ -1,5 +1,7 @@
 """Controller files: a NumPy archive of a JSON header and arrays. Reading one never runs code."""
 
+import functools
+import hashlib
 import io
 import zipfile
 import zlib
@@ -62,6 +64,14 @@ class ControllerFile:
     weights: Array
     origin: Origin
     tables: Tables  # what else the method keeps, such as visit counts
+
+    @functools.cached_property
+    def digest(self) -> str:
+        """Equal for controllers that act alike."""
+        digest = hashlib.sha256(msgspec.json.encode((self.plant, self.method, self.rate)))
+        for array in (self.weights, *self.tables.values()):
+            digest.update(np.ascontiguousarray(array).data)
+        return digest.hexdigest()[:16]
 
     def check_runs_on(self, plant: Plant) -> None:
         plant.check_fits(self.plant, self.name)

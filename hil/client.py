@@ -32,6 +32,7 @@ class Service(Description, kw_only=True):
     columns: tuple[str, ...]  # of its telemetry
     stop: str  # the endpoint for an emergency stop
     may_control: bool
+    core: int | None  # that the loop keeps to, and that a client on its machine should keep off
 
 
 class Client:

@@ -42,8 +42,13 @@ class RecorderOrder(msgspec.Struct, tag=True):
     path: str
 
 
+class Working(msgspec.Struct, tag=True):
+    stage: str
+    done: float
+
+
 class Finished(msgspec.Struct, tag=True):
-    pass
+    result: Any = None
 
 
 class Listening(msgspec.Struct, tag=True):
@@ -55,7 +60,7 @@ class Failure(msgspec.Struct, tag=True):
     bad_input: bool
 
 
-Reply: TypeAlias = Listening | Failure | Finished
+Reply: TypeAlias = Listening | Working | Finished | Failure
 
 
 class Child:
@@ -83,18 +88,23 @@ class Child:
     def alive(self) -> bool:
         return self._process.poll() is None
 
-    def order(self, order: msgspec.Struct) -> str:
-        """Give the order, and return the endpoint where the process then listens."""
+    def tell(self, order: msgspec.Struct) -> None:
+        """Give the order, without waiting for the process to take it up."""
         assert self._process.stdin
-        with contextlib.suppress(OSError, EOFError):
+        with contextlib.suppress(OSError):
             self._process.stdin.write(msgspec.json.encode(order, enc_hook=plain) + b"\n")
             self._process.stdin.flush()
+
+    def order(self, order: msgspec.Struct) -> str:
+        """Give the order, and return the endpoint, if any, where the process then listens."""
+        self.tell(order)
+        with contextlib.suppress(EOFError):
             if isinstance(reply := self.reply(START_SECONDS), Listening):
                 self._endpoints = reply.endpoints
-                return reply.endpoints[0]
+                return "".join(reply.endpoints[:1])
         raise RigloopError("a process of the run ended while it was starting")
 
-    def reply(self, seconds: float) -> Listening | Finished | None:
+    def reply(self, seconds: float) -> Listening | Working | Finished | None:
         """The next reply, if it comes in time. Raises EOFError if the process has ended."""
         try:
             line = self._lines.get(timeout=seconds)
@@ -142,7 +152,7 @@ class Parent:
                 threading.Thread(target=self._follow, daemon=True).start()
                 job(msgspec.json.decode(line, type=kind), self)
         except RigloopError as error:
-            self.reply(Failure(str(error), bad_input=isinstance(error, InputError)))
+            self.fail(error)
         except BrokenPipeError:
             pass  # The parent has ended.
         except Exception:
@@ -153,6 +163,11 @@ class Parent:
     def reply(self, reply: Reply) -> None:
         sys.stdout.buffer.write(msgspec.json.encode(reply) + b"\n")
         sys.stdout.buffer.flush()
+
+    def fail(self, error: RigloopError) -> None:
+        with contextlib.suppress(BrokenPipeError):
+            self.reply(Failure(str(error), bad_input=isinstance(error, InputError)))
+        self._leave()
 
     def listening(self, *endpoints: str) -> None:
         self._endpoints += endpoints

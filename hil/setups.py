@@ -30,7 +30,7 @@ class Description(msgspec.Struct):
     balance_only: bool
     practice: Practice | None
     live: list[str]  # the settings that `set` takes
-    attachment: str = ""  # in a recording, the one that holds the controller's file
+    digest: str  # of the controller; a recording holds its file as the attachment DIGEST.npz
 
     def live_values(self) -> dict[str, Any]:
         groups = self.plant, self.method, self.tuning
@@ -114,7 +114,7 @@ class Setup:
     def described(self) -> Description:
         plant: Any = self.plant
         parts = self.method, self.tuning, plant, bool(self.rig), self.balance_only, self.practice
-        return Description(self.file.name, *parts, self.live_settings())
+        return Description(self.file.name, *parts, self.live_settings(), self.file.digest)
 
     @classmethod
     def from_description(cls, told: Description, file: ControllerFile) -> "Setup":

@@ -27,6 +27,7 @@ class Status(msgspec.Struct, kw_only=True):
     """A run so far. `rigloop run --json` prints the last one."""
 
     name: str = ""  # of the service
+    started: float = 0.0  # s since 1970
     address: str = ""  # where it listens on the network, if it does
     controller: str = ""
     plant: str = ""

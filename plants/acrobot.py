@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from ..common.kernels import Real, Truth, Vector, clip, kernel
 from ..common.settings import NonNegative, Number, Positive
-from .mechanism import IDEAL, Mechanism, Size, friction, rod, usual_friction
+from .drawing import Drawing, Point, Shape
+from .mechanism import IDEAL, Mechanism, Size, friction, link_end, on_a_stand, rod, usual_friction
 from .plant import UNLIMITED, Plant, Signal
 
 
@@ -154,6 +155,17 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
     def usual_sizes(self) -> dict[str, float]:
         rotor = self.body().inertia2 / (20 * self.gear_ratio**2)
         return super().usual_sizes() | {"rotor_inertia": rotor}
+
+    def chain(self, x: Vector) -> list[Point]:
+        elbow = link_end((0, 0), self.l1, x[0])
+        return [(0, 0), elbow, link_end(elbow, self.l2, x[0] + x[1])]
+
+    def drawing(self, x: Vector) -> Drawing:
+        reach = self.l1 + self.l2
+        drawing = on_a_stand(self.link_shapes(x, motor=1), reach)
+        if (height := self.goal_height) is not None:
+            drawing.shapes[0] = Shape("line", ((-reach, height), (reach, height)), "goal")
+        return drawing
 
     def typical_friction(self) -> dict[str, float]:
         torque = self.body().weight1 + self.body().weight2

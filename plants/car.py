@@ -11,9 +11,11 @@ from ..common.files import is_file_name
 from ..common.kernels import Array, Real, Truth, Vector, clip, kernel
 from ..common.settings import NonNegative, Positive
 from . import traffic
+from .drawing import Drawing, Shape, box
 from .plant import UNLIMITED, Plant, Signal
 
 KMH = 1 / 3.6  # m/s
+OUTLINE = (0, 0.3), (0, 0.95), (0.8, 1.5), (2.7, 1.5), (3.4, 1.0), (4.5, 0.85), (4.5, 0.3)  # m
 
 RoadSpeed = Annotated[float, Meta(ge=0, le=traffic.MAX_SPEED)]
 
@@ -165,6 +167,40 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
         forces = super().outside_from(times, states)
         forces[:-1, 1] = np.diff(states[:, 2]) / np.diff(times)
         return forces
+
+    def drawing(self, x: Vector) -> Drawing:
+        """Seen from the side, with our bumper at zero. The band is where the lead's should be."""
+        gap, speed, lead_speed, _ = x
+        size, wanted = self.scale, self.standstill_gap + self.headway * speed
+        left, right = -7 * size, max(gap, wanted + self.band, 12 * size) + 8 * size
+        line = (right - left) / 14  # between lines of text
+
+        def side_view(rear: float, role: Any, text: str) -> list[Shape]:
+            outline = tuple((rear + size * along, size * up) for along, up in OUTLINE)
+            wheels = [
+                Shape("disc", ((rear + size * along, 0.35 * size),), "motor", 0.35 * size)
+                for along in (0.9, 3.6)
+            ]
+            label = Shape("text", ((rear + 2.25 * size, 1.5 * size + line),), role, text=text)
+            return [Shape("area", outline, role), *wheels, label]
+
+        shapes = [
+            Shape(
+                "area",
+                box(wanted - self.band, -line / 2, wanted + self.band, 1.5 * size + line / 3),
+                "goal",
+            ),
+            Shape("line", ((left, 0), (right, 0)), "frame"),
+            *side_view(-4.5 * size, "body", f"{speed:.3g} m/s"),
+            *side_view(gap, "second", f"lead {lead_speed:.3g} m/s"),
+            Shape(
+                "text",
+                (((left + right) / 2, -1.4 * line),),
+                "motor",
+                text=f"gap {gap:.3g} m, wanted {wanted:.3g} m",
+            ),
+        ]
+        return Drawing(((left, -2.5 * line), (right, 3 * line)), shapes)
 
     @property
     def motor_speed(self) -> int:

@@ -5,7 +5,8 @@ from typing import Any, NamedTuple
 
 from ..common.kernels import Real, Vector, kernel
 from ..common.settings import NonNegative, Positive
-from .mechanism import IDEAL, Mechanism, Size, friction, rod, usual_friction
+from .drawing import Drawing, Point, Shape, box
+from .mechanism import IDEAL, Mechanism, Size, friction, link_end, rod, usual_friction
 from .plant import UNLIMITED, Plant, Signal
 
 
@@ -108,6 +109,22 @@ class CartPole(Mechanism, frozen=True, kw_only=True, tag="cartpole"):
     @property
     def linear_speed_limit(self) -> float | None:
         return self.cart_speed_limit
+
+    def chain(self, x: Vector) -> list[Point]:
+        return [(x[0], 0), link_end((x[0], 0), self.l1, x[1])]
+
+    def drawing(self, x: Vector) -> Drawing:
+        """An endless rail is shown around the cart."""
+        half, floor = 0.2 * self.l1, -0.1 * self.l1
+        middle, end = (0.0, self.x_limit + half) if self.x_limit else (x[0], 2 * self.l1)
+        left, right = middle - end, middle + end
+        rail = (left, -floor), (left, floor), (right, floor), (right, -floor)
+        shapes = [
+            Shape("line", rail if self.x_limit else rail[1:3], "frame", 0.025 * self.l1),
+            Shape("area", box(x[0] - half, floor, x[0] + half, -floor), "second"),
+        ]
+        corners = (left - half, -1.1 * self.l1), (right + half, 1.1 * self.l1)
+        return Drawing(corners, shapes + self.link_shapes(x, motor=None))
 
     def sensor_settings(self, steps: list[float]) -> dict[str, Any]:
         return super().sensor_settings(steps) | {"x_step": steps[0]}

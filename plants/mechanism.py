@@ -9,6 +9,7 @@ Besides `rates` and `confined`, the body has
                              `error` is x less upright, and is itself such coordinates
 """
 
+import itertools
 import math
 from typing import Annotated, Any, ClassVar, Literal
 
@@ -17,6 +18,7 @@ from msgspec import Meta
 
 from ..common.kernels import Array, Real, Vector, clip, floats, kernel
 from ..common.settings import NonNegative, Number, Positive
+from .drawing import Drawing, Point, Shape
 from .plant import UNLIMITED, Plant, Signal
 from .stages import Integrator, Near, integrator
 
@@ -28,6 +30,18 @@ Size = Annotated[float, Meta(ge=1e-4, le=1e4)]  # a length in m, or a mass in kg
 @kernel
 def friction(viscous: Real, coulomb: Real, speed: Real) -> Real:
     return viscous * speed + coulomb * clip(speed * (1 / SLIP_SPEED), -1.0, 1.0)
+
+
+def link_end(pivot: Point, length: float, angle: float) -> Point:
+    return pivot[0] + length * math.sin(angle), pivot[1] - length * math.cos(angle)
+
+
+def on_a_stand(links: list[Shape], reach: float) -> Drawing:
+    """Links that swing about the origin, within `reach` of it, under a mark at upright."""
+    edge = 1.1 * reach
+    beam = Shape("line", ((-reach / 5, 0), (reach / 5, 0)), "frame", reach / 60)
+    mark = Shape("line", ((0, 0), (0, edge)), "goal")
+    return Drawing(((-edge, -edge), (edge, edge)), [mark, beam, *links])
 
 
 def rod(number: str, mass: float, length: float) -> dict[str, float]:
@@ -141,6 +155,38 @@ class Mechanism(Plant, frozen=True, kw_only=True):
         forces = np.zeros((count, row + 2 if self.push else 1, len(self.driven)))
         forces[:, row : row + 1, self.pushed] = self.push
         return start + np.multiply(self.starts_upright, self.upright), forces
+
+    def chain(self, x: Vector) -> list[Point]:
+        """The first link's pivot, and each link's far end."""
+        raise NotImplementedError
+
+    def link_shapes(self, x: Vector, motor: int | None) -> list[Shape]:
+        """The links, with a hub at each pivot. The one numbered `motor` is driven."""
+        points, size = self.chain(x), self.length
+        roles: Any = ("body", "second")
+        rods = [
+            Shape("line", ends, role, 0.09 * size)
+            for ends, role in zip(itertools.pairwise(points), roles, strict=False)
+        ]
+        hubs = [
+            Shape(
+                "disc", (point,), *(("motor", 0.1 * size) if i == motor else ("frame", 0.06 * size))
+            )
+            for i, point in enumerate(points[:-1])
+        ]
+        return rods + hubs
+
+    def pull(self, x: Vector, start: Point, end: Point) -> Vector:
+        """A force along the drag, on the nearest point of the chain that can move."""
+        points = np.array(self.chain(x))
+        nudged = np.array(
+            [self.chain(tuple(x + 1e-6 * step)) for step in np.eye(len(x))[: len(self.joints)]]
+        )
+        slopes = (nudged - points) / 1e-6  # by joint, point and direction
+        distances = np.where(slopes.any(axis=(0, 2)), np.hypot(*(points - start).T), np.inf)
+        weight = self.body().energy(self.upright) / self.length
+        drag = np.clip(np.subtract(end, start) / self.length, -2, 2)
+        return floats(slopes[:, distances.argmin()] @ drag * weight / 2)
 
     @property
     def sensors(self) -> tuple[Signal, ...]:

@@ -1,16 +1,18 @@
 """The mountain car of Sutton and Barto (1998): too weak to climb out without a run-up."""
 
-from math import cos
+from math import cos, hypot, sin
 from typing import NamedTuple
 
 import numpy as np
 
 from ..common.kernels import Array, Real, Truth, Vector, clip, kernel, where
 from ..common.settings import NonNegative, Positive
+from .drawing import Drawing, Point, Shape
 from .plant import Plant, Signal
 
 STEPS_PER_SECOND = 30.0  # The book has no clock. This is the pace at which it is usually shown.
 LEFT, RIGHT, TOP_SPEED = -1.2, 0.5, 0.07
+HILL = 0.35  # its height in the drawing
 
 
 @kernel
@@ -58,6 +60,25 @@ class MountainCar(Plant, frozen=True, kw_only=True, tag="mountain-car"):
 
     def goal(self) -> Summit:
         return Summit(RIGHT)
+
+    def drawing(self, x: Vector) -> Drawing:
+        def road(position: float, above: float = 0.0) -> Point:
+            slope = 3 * HILL * cos(3 * position)
+            lift = above / hypot(1, slope)
+            return position - slope * lift, HILL * sin(3 * position) + lift
+
+        pole, (across, up) = road(RIGHT), road(RIGHT, 0.2)
+        shapes = [
+            Shape("line", tuple(map(road, np.linspace(LEFT, RIGHT + 0.1, 60))), "frame", 0.012),
+            Shape("line", (pole, (across, up)), "goal", 0.01),
+            Shape("area", ((across, up), (across + 0.1, up - 0.04), (across, up - 0.08)), "goal"),
+            Shape("line", (road(x[0] - 0.035, 0.065), road(x[0] + 0.035, 0.065)), "body", 0.065),
+            *(
+                Shape("disc", (road(x[0] + axle, 0.025),), "motor", 0.02)
+                for axle in (-0.035, 0.035)
+            ),
+        ]
+        return Drawing(((LEFT - 0.1, -HILL - 0.1), (RIGHT + 0.15, HILL + 0.25)), shapes)
 
     def scenes(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
         spread = np.array([self.start_spread, self.start_speed])

@@ -5,7 +5,8 @@ from typing import NamedTuple
 
 from ..common.kernels import Real, Vector, kernel
 from ..common.settings import NonNegative, Positive
-from .mechanism import Mechanism, Size, friction, rod, usual_friction
+from .drawing import Drawing, Point
+from .mechanism import Mechanism, Size, friction, link_end, on_a_stand, rod, usual_friction
 from .plant import Plant, Signal
 
 
@@ -69,6 +70,12 @@ class Pendulum(Mechanism, frozen=True, kw_only=True, tag="pendulum"):
     def body(self) -> Rod:
         inertia, weight = self.i1 + self.m1 * self.lc1**2, self.gravity * self.m1 * self.lc1
         return Rod(inertia, weight, (self.viscous1,), (self.coulomb1,))
+
+    def chain(self, x: Vector) -> list[Point]:
+        return [(0, 0), link_end((0, 0), self.l1, x[0])]
+
+    def drawing(self, x: Vector) -> Drawing:
+        return on_a_stand(self.link_shapes(x, motor=0), self.l1)
 
     def typical_friction(self) -> dict[str, float]:
         return usual_friction("1", self.body().weight)

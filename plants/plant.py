@@ -6,8 +6,9 @@ import numpy as np
 from msgspec import Meta, structs
 
 from ..common.errors import InputError
-from ..common.kernels import Array, Vector, floats, leaves
+from ..common.kernels import Array, Vector, clip, floats, leaves
 from ..common.settings import Changes, NonNegative, Positive, Settings, changed
+from .drawing import Drawing, Point, Shape
 from .stages import SENSOR_DRAWS, Episode, Integrator, Map, Sensor, Stages
 
 MAX_RATE = 20_000  # Hz
@@ -118,6 +119,17 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     def outside_from(self, times: Array, states: Array) -> Array:
         """The inputs from outside that recorded `states` imply, from each time to the next."""
         return np.zeros((len(times), len(self.driven)))
+
+    def drawing(self, x: Vector) -> Drawing:
+        """Its picture in the state `x`."""
+        return Drawing(((-1, -1), (1, 1)), [Shape("text", ((0, 0),), "frame", text="no drawing")])
+
+    def pull(self, x: Vector, start: Point, end: Point) -> Vector:
+        """The force on each input, for a mouse that has been dragged across that picture."""
+        (left, _), (right, _) = self.drawing(x).corners
+        return self.shove(
+            4 * self.command.high * clip((end[0] - start[0]) / (right - left), -1, 1)
+        )[0]
 
     # The rest of these say how to build it as a rig.
 

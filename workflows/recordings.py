@@ -1,15 +1,18 @@
 """What is done with a recording: exporting it, and replaying it."""
 
-from collections.abc import Iterator
+import itertools
+from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import nan
 from pathlib import Path
 from typing import Any
 
 import msgspec
+import numpy as np
 
 from ..common.errors import InputError
 from ..common.files import PathLike, check_writable, write_atomically
+from ..common.kernels import Array
 from ..controllers.files import ControllerFile, read_controller
 from ..hil.core import DEEDS, Core, new_runner
 from ..hil.recording.reader import Recording, Rows
@@ -35,6 +38,17 @@ class Replay(msgspec.Struct):
     cut_short: bool = False
 
 
+def _csv(rows: Any) -> bytes:
+    """JSON's arrays of numbers are CSV but for their brackets, and are far quicker to write."""
+    return msgspec.json.encode(rows)[2:-2].replace(b"],[", b"\n").replace(b"null", b"") + b"\n"
+
+
+def export_columns(columns: Mapping[str, Array], output: Path) -> None:
+    table = np.column_stack(list(columns.values()))
+    parts = (_csv(table[start : start + 2000].tolist()) for start in range(0, len(table), 2000))
+    write_atomically(output, itertools.chain([",".join(columns).encode() + b"\n"], parts))
+
+
 def export(recording: PathLike, output: PathLike, *, force: bool = False) -> Export:
     """Write every tick of a recording as a row of CSV. An existing file is replaced only with `force`."""
     result, source = Export(Path(output)), Recording(recording)
@@ -47,12 +61,9 @@ def export(recording: PathLike, output: PathLike, *, force: bool = False) -> Exp
         for item in source:
             if isinstance(item, Event):
                 result.gaps += item.name == "gap"
-            else:  # JSON's arrays of numbers are CSV but for their brackets, and far quicker.
+            else:
                 result.rows += len(item)
-                yield (
-                    msgspec.json.encode(item)[2:-2].replace(b"],[", b"\n").replace(b"null", b"")
-                    + b"\n"
-                )
+                yield _csv(item)
 
     write_atomically(result.path, lines())
     result.cut_short = source.cut_short

@@ -93,9 +93,16 @@ def run(
 
 
 def demo(
-    duration: float | None = None, on_status: Callable[[Status], None] | None = None
+    duration: float | None = None,
+    on_status: Callable[[Status], None] | None = None,
+    *,
+    name: str | None = None,
+    endless: bool = False,
 ) -> Status:
-    """Swing up and balance the simulated acrobot for one episode, in real time if possible."""
+    """Swing up and balance the simulated acrobot, in real time if possible.
+
+    Without a `duration` it lasts one episode, or until Ctrl-C if it is `endless`.
+    """
     file = read_controller("acrobot-swarm")
-    seconds = file.plant.duration if duration is None else duration
-    return run(file, duration=seconds, fall_back=True, on_status=on_status)
+    seconds = file.plant.duration if duration is None and not endless else duration
+    return run(file, duration=seconds, fall_back=True, name=name, on_status=on_status)

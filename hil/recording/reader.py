@@ -126,12 +126,16 @@ class Recording:
                     if following is not None:  # The last one may have been cut short.
                         raise InputError(f"{self.path}: damaged: a chunk fails its check") from None
 
+    def described(self, event: Event) -> Description:
+        with self._blaming_damage():
+            return msgspec.convert(event.value, Description)
+
     def setup(self, event: Event) -> Setup:
         """The controller and the plant of a `setup` event that has been read."""
+        told = self.described(event)
         with self._blaming_damage():
-            told = msgspec.convert(event.value, Description)
-            file = ControllerFile.from_bytes(self._controllers[told.attachment], told.controller)
-        return Setup.from_description(told, file)
+            data = self._controllers[f"{told.digest}.npz"]
+        return Setup.from_description(told, ControllerFile.from_bytes(data, told.controller))
 
     def table(self, rows: Rows) -> dict[str, Array]:
         """The rows by column, with NaN where they have no value."""

@@ -1,7 +1,6 @@
 """The recorder's process, and the numbered, bounded queue that leads to it."""
 
 import contextlib
-import hashlib
 import queue
 import threading
 from collections.abc import Callable
@@ -12,6 +11,7 @@ import msgspec
 import zmq
 
 from ...common.errors import RigloopError
+from ...controllers.files import ControllerFile
 from .. import sockets
 from ..link import encode
 from ..processes import Child, RecorderOrder
@@ -117,21 +117,16 @@ class Recorder:
                 entry = self._queue.get()
                 if isinstance(entry.item, Event) and isinstance(setup := entry.item.value, Setup):
                     entry.item = msgspec.structs.replace(entry.item, value=setup.described())
-                    entry.item.value.attachment = self._attachment(setup, entry.number)
+                    self._attach(setup.file, entry.number)
                 self._send(entry)
                 if entry.item is None:
                     self.child.wait()
                     return
 
-    def _attachment(self, setup: Setup, number: int) -> str:
-        file = setup.file
-        digest = hashlib.sha256(encode((file.plant, file.method, file.rate)))
-        for array in (file.weights, *file.tables.values()):
-            digest.update(array.data)
-        if (name := f"controller-{digest.hexdigest()[:16]}.npz") not in self._attached:
-            self._attached.add(name)
-            self._send(Entry(number, Attachment(name, file.to_bytes())))
-        return name
+    def _attach(self, file: ControllerFile, number: int) -> None:
+        if file.digest not in self._attached:
+            self._attached.add(file.digest)
+            self._send(Entry(number, Attachment(f"{file.digest}.npz", file.to_bytes())))
 
     def _send(self, entry: Entry) -> None:
         data = encode(entry)

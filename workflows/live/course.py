@@ -28,6 +28,7 @@ from .channel import Over
 from .host import Host
 
 TESTS_IN_A_COURSE, CHECKPOINT_SECONDS = 10, 5.0
+SOONER = 0.05  # the share of an episode by which an equal success must come sooner to be better
 ONLINE = 3  # a stream of random numbers that neither training nor evaluation uses
 
 
@@ -158,7 +159,9 @@ class Course:
         times = [trial.settled_at for trial in trials if trial.success]
         score = success, -float(np.mean(times or [0.0]))
         # Among results that beat the start, a later one wins a tie, having learned from more.
-        if self._scores and score > self._scores[0] and success >= max(self._scores)[0]:
+        start = self._scores[0] if self._scores else (1.0, 0.0)
+        beats_start = score > (start[0], start[1] + SOONER * self.plant.duration)
+        if beats_start and success >= max(self._scores)[0]:
             self.result = replace(file, name=str(self._path))
             self.result.save(self._path)
             progress.path = str(self._path)

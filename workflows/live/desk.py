@@ -192,6 +192,7 @@ class Desk:
             columns=self._host.columns,
             stop=(self._relay if caller.remote and self._relay else stop).endpoint,
             may_control=caller.may_control,
+            core=None if caller.remote else self._host.station.core,
         )
 
     def _work(self) -> None:

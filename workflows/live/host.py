@@ -6,6 +6,7 @@ for the service, so they run in any thread but the reactor's.
 
 import contextlib
 import threading
+import time
 from collections.abc import Callable
 from concurrent.futures import Future
 from dataclasses import replace
@@ -47,6 +48,7 @@ class Host:
         self.listeners: list[Callable[[Ticks | Event], None]] = []
         self.on_move: Callable[[], None] = lambda: None
         self.attached = self.moving = False
+        self._started = time.time()
         self.address = ""  # on the network
         self.problem: str | None = None
         self.learning: Learning | None = None
@@ -110,6 +112,7 @@ class Host:
         status = self._tally.status(self.channel.progress, self.setup)
         status.name, status.plant, status.revision = self.name, self.station.name, self._revision
         status.problem, status.learning, status.address = self.problem, self.learning, self.address
+        status.started = self._started
         status.recording = str(self.tape.path) if self.tape.path else None
         if self.lost:
             status.state, status.fault, status.success = State.FAULTED, self.lost, False
@@ -163,6 +166,7 @@ class Host:
 
     def _adoption(self, setup: Setup) -> Adopt:
         program, plant = setup.program(), setup.plant
+        setup.file.digest  # noqa: B018 (worked out here, so that the reactor never waits for it)
         number, columns = next(self.channel.numbers), columns_of(plant, program)
         self._ordered[number] = setup, columns
         return Adopt(program, plant, columns, number=number)  # type: ignore[arg-type]

@@ -55,6 +55,7 @@ class Operations:
             case requests.Record(_, path, force):
                 self._check_free()
                 host.record(recording_path(path, force))
+                self._known.add(str(host.tape.path))
             case requests.Learn():
                 self._learn(request)
 

@@ -1,0 +1,107 @@
+"""The phase plot, and the histograms of the loop's timing."""
+
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtWidgets import QComboBox
+
+from .source import Source
+from .widgets import Panel, cleared, column, label, new_plot, row, titled
+
+TRAIL_SECONDS, TRAIL_POINTS = 10.0, 1500
+TIMED_ROWS = 30_000
+
+
+class Axes:
+    """Two boxes that choose a plant's states: at first, the one that swings and its speed."""
+
+    def __init__(self, on_change: Any) -> None:
+        self.boxes = QComboBox(), QComboBox()
+        for box in self.boxes:
+            box.activated.connect(lambda _: on_change())
+        self.layout = row(label("Across"), self.boxes[0], 1, label("Up"), self.boxes[1], 1)
+
+    def fill(self, plant: Any) -> None:
+        names, units = [s.name for s in plant.states], [s.unit for s in plant.states]
+        first = (units.index("rad"), units.index("rad/s")) if "rad/s" in units else (0, 1)
+        for box, index in zip(self.boxes, first, strict=True):
+            if names != [box.itemText(i) for i in range(box.count())]:
+                box.clear()
+                box.addItems(names)
+                box.setCurrentIndex(index)
+
+    @property
+    def chosen(self) -> tuple[int, int]:
+        return self.boxes[0].currentIndex(), self.boxes[1].currentIndex()
+
+
+class Phase(Panel):
+    period = 0.1
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.canvas, self.axes = (
+            pg.GraphicsLayoutWidget(),
+            Axes(lambda: self.build(source.description)),
+        )
+        self._names: list[str] = []
+        column(self, self.canvas, 1, self.axes.layout)
+
+    def build(self, told: Any) -> None:
+        look = self.source.theme
+        self.axes.fill(told.plant)
+        signals = [told.plant.states[index] for index in self.axes.chosen]
+        self._names = [f"estimate_{signal.name}" for signal in signals]
+        plot = new_plot(cleared(self.canvas, look), *map(titled, signals))
+        self.trail = plot.plot(pen=look.first, connect="finite")
+        self._dot = plot.plot(pen=None, symbol="o", symbolBrush=look.second, symbolPen=None)
+
+    def refresh(self) -> None:
+        source, history = self.source, self.source.history
+        if self._names and (last := source.index) >= 0:
+            first = history.index_at(source.value("time") - TRAIL_SECONDS)
+            step = 1 + (last - first) // TRAIL_POINTS
+            first += -(first + history.dropped) % step
+            self.trail.setData(*(history[name][first : last + 1 : step] for name in self._names))
+            self._dot.setData(*([source.value(name)] for name in self._names))
+
+
+class Timing(Panel):
+    period = 0.5
+
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.canvas, self.summary = pg.GraphicsLayoutWidget(), label(wrap=True)
+        self.curves: dict[str, Any] = {}
+        column(self, self.canvas, 1, self.summary)
+
+    def build(self, told: Any) -> None:
+        look = self.source.theme
+        plot = new_plot(cleared(self.canvas, look), "µs", "ticks")
+        plot.setLogMode(x=True, y=True)
+        plot.getAxis("bottom").setTicks([[(power, f"{10**power:g}") for power in range(-1, 5)]])
+        plot.getAxis("left").setTicks([[(power, f"{10**power:,}") for power in range(6)]])
+        plot.addLegend(offset=(-4, 2), labelTextColor=look.text, verSpacing=-6)
+        for name, colour in (("latency", look.first), ("period error", look.second)):
+            self.curves[name] = plot.plot(
+                name=name, pen=pg.mkPen(colour, width=2), stepMode="center"
+            )
+
+    def refresh(self) -> None:
+        last, edges, lines = self.source.index + 1, np.geomspace(0.1, 1e4, 61), []
+        for name, curve in self.curves.items():
+            times = self.source.history[f"{name.replace(' ', '_')}_us"][
+                max(last - TIMED_ROWS, 0) : last
+            ]
+            times = times[times >= 0]
+            curve.setData(
+                edges, np.maximum(np.histogram(times.clip(edges[0], edges[-1]), edges)[0], 0.5)
+            )
+            figures = (
+                "p50 {:.0f}, p99 {:.0f}, max {:.0f} µs".format(*np.percentile(times, [50, 99, 100]))
+                if len(times)
+                else "not measured"
+            )
+            lines.append(f"{name.capitalize()}: {figures}")
+        self.summary.setText("\n".join(lines))

@@ -1,0 +1,104 @@
+"""An editor for any setting, made from the setting's own type, range and unit."""
+
+import math
+from collections.abc import Callable
+from typing import Any
+
+import msgspec
+from msgspec import inspect
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QCheckBox, QLineEdit, QSlider, QWidget
+
+from ..plants.plant import UNLIMITED
+from .widgets import label, row
+
+NONE = "none"
+SLIDER_STEPS, SLIDER_REACH = 200, 10  # A range wider than that gets no slider.
+
+
+def kind_of(settings: Any, name: str) -> tuple[Any, str, bool]:
+    """A setting's type with its bounds, its unit, and whether it may be None."""
+    field = next(field for field in msgspec.structs.fields(settings) if field.name == name)
+    kind, unit, optional = inspect.type_info(field.type), "", False
+    while isinstance(kind, inspect.Metadata | inspect.UnionType):
+        if isinstance(kind, inspect.Metadata):
+            kind, unit = kind.type, (kind.extra or {}).get("unit", unit)
+        else:
+            kind, optional = kind.types[0], kind.includes_none
+    return kind, unit, optional
+
+
+class Editor(QWidget):
+    """Calls `on_change` with what the user entered. The service judges it."""
+
+    def __init__(
+        self, settings: Any, name: str, units: dict[str, str], on_change: Callable[[Any], None]
+    ) -> None:
+        super().__init__()
+        kind, unit, optional = kind_of(settings, name)
+        self._on_change, self._shown = on_change, ""
+        self.box = QCheckBox() if isinstance(kind, inspect.BoolType) else QLineEdit()
+        self.slider: QSlider | None = None
+        if isinstance(self.box, QCheckBox):
+            self.box.clicked.connect(on_change)
+            parts: list[Any] = [self.box, None]
+        else:
+            self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
+            self.box.editingFinished.connect(self._typed)
+            parts = self._number(kind, unit.format(**units), optional)
+        layout = row(*parts)
+        layout.setContentsMargins(0, 0, 0, 0)
+        self.setLayout(layout)
+
+    def _number(self, kind: Any, unit: str, optional: bool) -> list[Any]:
+        low = next(
+            (
+                bound
+                for bound in (getattr(kind, "ge", None), getattr(kind, "gt", None))
+                if bound is not None
+            ),
+            -math.inf,
+        )
+        self._low, self._high = low, getattr(kind, "le", None) or math.inf
+        span = (
+            f"{low:g} to {self._high:g}"
+            if self._high < UNLIMITED
+            else f"{low:g} or more"
+            if low > -UNLIMITED
+            else "any number"
+        )
+        self.box.setToolTip(
+            f"{span} {unit}".strip() + f", or {NONE}" * optional + ". Enter applies it."
+        )
+        if unit or not isinstance(kind, inspect.FloatType) or self._high - low > SLIDER_REACH:
+            suffix = label(unit)
+            suffix.setFixedWidth(66)
+            return [self.box, 1, suffix]
+        self.slider = QSlider(Qt.Orientation.Horizontal, maximum=SLIDER_STEPS, tracking=False)
+        self.slider.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self.slider.wheelEvent = lambda event: event.ignore()  # type: ignore[method-assign]  # Scrolling the form sets nothing.
+        self.slider.valueChanged.connect(self._slid)
+        self.slider.setFixedWidth(66)
+        return [self.box, 1, self.slider]
+
+    def _typed(self) -> None:
+        if (text := self.box.text().strip()) != self._shown:
+            self.box.setText(self._shown)  # until the service has taken it
+            self._on_change(None if text.lower() in ("", NONE) else text)
+
+    def _slid(self, step: int) -> None:
+        self._on_change(round(self._low + (self._high - self._low) * step / SLIDER_STEPS, 3))
+
+    def show_value(self, value: Any) -> None:
+        if isinstance(self.box, QCheckBox):
+            return self.box.setChecked(value)
+        text = NONE if value is None else value if isinstance(value, str) else f"{value:.5g}"
+        if text != self._shown:
+            self._shown = text
+            self.box.setText(text)
+        if self.slider and not self.slider.isSliderDown():
+            self.slider.blockSignals(True)
+            self.slider.setValue(
+                round(SLIDER_STEPS * (value - self._low) / (self._high - self._low))
+            )
+            self.slider.blockSignals(False)

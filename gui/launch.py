@@ -1,0 +1,87 @@
+"""Starts Qt, or says in one line why it cannot. Nothing here needs Qt until it is called."""
+
+import os
+import signal
+import sys
+from collections.abc import Callable
+from typing import Any, NoReturn
+
+from ..common import system
+from ..common.errors import InputError, RigloopError
+from ..common.files import PathLike
+from ..hil.processes import Child
+from .child import MODULE, WindowOrder
+
+SCREENS = ("DISPLAY", "WAYLAND_DISPLAY", "QT_QPA_PLATFORM")
+
+
+def _give_up(error: RigloopError) -> NoReturn:
+    print("rigloop:", error, file=sys.stderr, flush=True)
+    os._exit(2)
+
+
+def _check_screen() -> None:
+    if sys.platform == "linux" and not any(map(os.environ.get, SCREENS)):
+        raise InputError("there is no screen to open a window on")
+
+
+def _application(on_failure: Callable[[RigloopError], Any]) -> Any:
+    _check_screen()
+    try:
+        from PySide6 import (
+            QtCore,
+            QtWidgets,
+        )  # before pyqtgraph, which takes whichever Qt is loaded
+
+        __import__("pyqtgraph")
+    except ModuleNotFoundError:
+        raise InputError(
+            'the window is not installed; in rigloop\'s folder: pip install ".[gui]"'
+        ) from None
+    except ImportError as error:
+        raise InputError(f"Qt cannot load: {error}; docs/window.md lists what it needs") from None
+    said: list[str] = []
+
+    def hear(kind: Any, _: Any, text: str) -> None:
+        """Qt aborts the process after a fatal message, so that cannot be raised."""
+        said.append(text.splitlines()[0] if text else "")
+        if kind == QtCore.QtMsgType.QtFatalMsg:
+            on_failure(InputError(f"Qt cannot start: {said[0]}"))
+
+    QtCore.qInstallMessageHandler(hear)
+    application = QtWidgets.QApplication.instance() or QtWidgets.QApplication(["rigloop"])
+    QtCore.qInstallMessageHandler(None)
+    return application
+
+
+def gui(
+    service: str | None = None,
+    *,
+    keys: PathLike | None = None,
+    recording: PathLike | None = None,
+    on_open: Callable[[], None] = lambda: None,
+    on_failure: Callable[[RigloopError], Any] = _give_up,
+) -> None:
+    """Open the window on a service or a recording, or on its start page, until it is closed."""
+    application = _application(on_failure)
+    on_open()
+    from .window import Window
+
+    window = Window(service, keys, recording)
+    earlier = {stop: signal.signal(stop, lambda *_: window.close()) for stop in system.STOP_SIGNALS}
+    window.show()
+    application.exec()
+    for stop, handler in earlier.items():
+        signal.signal(stop, handler)
+
+
+def window_for(service: str) -> Child:
+    """A window in a process of its own, for a service that is about to start."""
+    _check_screen()
+    child = Child(MODULE)
+    try:
+        child.order(WindowOrder(service))
+    except BaseException:
+        child.close()
+        raise
+    return child

@@ -1,0 +1,144 @@
+"""A policy, its catch region, and a CMAC's values and visits, on slices through the state."""
+
+import math
+from time import monotonic
+from typing import Any
+
+import numpy as np
+import pyqtgraph as pg
+from PySide6.QtCore import QRectF
+
+from ..common.kernels import Array
+from ..controllers import portraits
+from ..controllers.cmac.greedy import Greedy
+from ..controllers.linear import scales
+from ..controllers.portraits import Slice
+from ..hil.setups import Setup
+from ..plants.mechanism import Mechanism
+from . import theme
+from .source import Source
+from .widgets import new_plot, titled
+
+NEAR, MAP_SECONDS = 0.12, 0.2  # the share of the whole that the catch's map shows; between maps
+
+
+class Map:
+    def __init__(
+        self, canvas: Any, place: int, title: str, signals: list[Any], colours: Any, look: Any
+    ) -> None:
+        self.plot = new_plot(canvas, *map(titled, signals), title, row=place // 2, col=place % 2)
+        self.plot.getAxis("left").setWidth(48)
+        self.image = pg.ImageItem(colorMap=colours)
+        self.plot.addItem(self.image)
+        self.dot = self.plot.plot(
+            pen=None, symbol="o", symbolSize=11, symbolBrush="w", symbolPen=pg.mkPen("k", width=2)
+        )
+        self.bar: Any = None
+        self._colours = colours
+
+    def with_scale(self) -> "Map":
+        self.bar = pg.ColorBarItem(width=10, colorMap=self._colours, interactive=False)
+        self.bar.axis.setWidth(34)
+        self.bar.setImageItem(self.image, insert_in=self.plot)
+        return self
+
+    def show(self, values: Array, cut: Slice, levels: tuple[float, float] | None = None) -> None:
+        (left, right), (bottom, top) = cut.ranges
+        levels = levels or (values.min(), max(values.max(), values.min() + 1e-6))
+        self.image.setImage(
+            values, levels=levels, rect=QRectF(left, bottom, right - left, top - bottom)
+        )
+        if self.bar and self.bar.levels() != levels:
+            self.bar.setLevels(levels)
+        if self.plot.viewRange() != [[left, right], [bottom, top]]:
+            self.plot.setRange(xRange=(left, right), yRange=(bottom, top), padding=0)
+
+
+class Maps:
+    def __init__(self, canvas: Any, setup: Setup, source: Source, axes: tuple[int, int]) -> None:
+        self._source, self._axes, self._file, plant = source, axes, setup.file, setup.plant
+        program, look = setup.program(), source.theme
+        self._pilot, self._plant, self._mapped_at = program.design.pilot(), plant, 0.0
+        self._centre, self._reach = _extent(setup)
+        self._caught = (
+            program.note_names.index("caught") + 1
+            if "caught" in program.note_names and plant.hold
+            else 0
+        )
+        self._wraps = np.array([state.wraps for state in plant.states])
+        signals = [plant.states[index] for index in axes]
+        self.maps: dict[str, Map] = {}
+
+        def add(name: str, title: str, colours: Any) -> Map:
+            self.maps[name] = Map(canvas, len(self.maps), title, signals, colours, look)
+            return self.maps[name]
+
+        both_ways = pg.ColorMap([0, 0.5, 1], [theme.BLUE, "#f4f4f4", theme.VERMILION])
+        add("policy", f"Policy: {titled(plant.command)}", both_ways).with_scale()
+        if self._caught:
+            add(
+                "catch", "Catch region, near upright", pg.ColorMap([0, 1], [look.grid, theme.GREEN])
+            )
+        if isinstance(self._pilot.law, Greedy):
+            add("values", "Value: −decisions to go", pg.colormap.get("viridis")).with_scale()
+            add("visits", "Visits, as a power of ten", pg.colormap.get("cividis")).with_scale()
+        if len(self.maps) == 2:  # one above the other
+            canvas.ci.removeItem(second := list(self.maps.values())[1].plot)
+            canvas.ci.addItem(second, row=1, col=0)
+        self.caption = (
+            "The dot is the present state, and the other states are held at their present values."
+        )
+        self.caption += " The LQR takes over in the green." * bool(self._caught)
+
+    def refresh(self, x: Array) -> None:
+        offsets = x - self._centre
+        x = self._centre + np.where(self._wraps, (offsets + math.pi) % math.tau - math.pi, offsets)
+        for each in self.maps.values():
+            each.dot.setData([x[self._axes[0]]], [x[self._axes[1]]])
+        if not self._source.worker.waiting and monotonic() > self._mapped_at + MAP_SECONDS:
+            self._mapped_at, caught = monotonic(), self._source.value("caught") > 0
+            self._source.worker.submit(lambda: self._computed(x, caught), self._show)
+
+    def _slice(self, through: Array, share: float) -> Slice:
+        ranges = self._centre[:, None] + share * self._reach[:, None] * [-1, 1]
+        return Slice(through, self._axes, ranges[list(self._axes)])
+
+    def _computed(self, x: Array, caught: bool) -> dict[str, tuple[Any, ...]]:
+        pilot, file, whole = self._pilot, self._file, self._slice(x, 1)
+        commands = portraits.decisions(pilot, file.weights, whole)[..., 0]
+        most = float(min(pilot.high, 4 * np.percentile(abs(commands), 90) + 1e-6))
+        found: dict[str, tuple[Any, ...]] = {"policy": (commands, whole, (-most, most))}
+        if self._caught:
+            # While it swings, a slice through the present state would miss the region altogether.
+            near = self._slice(x if caught else self._centre, 2 * NEAR)
+            found["catch"] = (
+                portraits.decisions(pilot, file.weights, near)[..., self._caught],
+                near,
+                (0, 1),
+            )
+        if "values" in self.maps:
+            values, visits = portraits.cmac_maps(pilot, file.weights, file.tables, whole)
+            found |= {"values": (values, whole), "visits": (np.log10(1 + visits), whole)}
+        return found
+
+    def _show(self, found: dict[str, tuple[Any, ...]]) -> None:
+        for name, shown in found.items():
+            if self.maps[name].plot.scene():  # unless another controller has taken the canvas
+                self.maps[name].show(*shown)
+
+
+def _extent(setup: Setup) -> tuple[Array, Array]:
+    """The middle of the states that are worth a look, and how far they reach from it."""
+    plant, method = setup.file.plant, setup.method
+    if isinstance(plant, Mechanism):
+        speeds = scales(plant).states[len(plant.joints) :]
+        reach = [
+            math.pi if joint.unit == "rad" else min(joint.high, 2 * plant.length)
+            for joint in plant.joints
+        ]
+        return np.array(plant.upright), np.array([*reach, *speeds])
+    lows, highs = (
+        np.array(getattr(method, name, [side] * len(plant.states)))
+        for name, side in (("lows", -1.0), ("highs", 1.0))
+    )
+    return (lows + highs) / 2, (highs - lows) / 2

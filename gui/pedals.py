@@ -1,0 +1,81 @@
+"""Drives a simulated car from the arrow keys, and records it for inverse RL to learn from."""
+
+from typing import Any
+
+from PySide6.QtCore import Qt, QTimer
+from PySide6.QtWidgets import QWidget
+
+from ..common.kernels import clip
+from ..hil.client import Client
+from ..hil.status import Status
+from .source import Source
+from .widgets import button, column, label, row
+
+STEP_SECONDS, PRESS_SECONDS = 0.05, 0.8  # between commands; for a pedal's whole travel
+PEDALS = {Qt.Key.Key_Up: 1, Qt.Key.Key_Down: -1}
+
+
+class Pedals(QWidget):
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self._source, self._pressed, self._pedal = source, 0, 0.0
+        self._recording, self._began, self._driven = "", 0.0, 0.0
+        self.drive = button(
+            "Drive", self._toggle, "Take the pedals from the controller", toggles=True
+        )
+        self.teach = button("Learn from my driving", self._teach)
+        self.teach.setEnabled(False)
+        self.note = label("Hold ↑ to speed up and ↓ to brake. Your driving is recorded.", wrap=True)
+        column(self, row(self.drive, self.teach, 1), self.note)
+        self.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
+        self._timer = QTimer(self, interval=round(1000 * STEP_SECONDS))
+        self._timer.timeout.connect(self._step)
+
+    def _toggle(self) -> None:
+        if self.drive.isChecked():
+            self._source.ask(_record_afresh, self._begin)
+        else:
+            self._timer.stop()
+            self._source.ask(lambda client: client.drive(None), urgent=True)
+            self._source.ask(lambda client: client.record(on=False))
+
+    def _begin(self, status: Status) -> None:
+        self._recording, self._began, self._pedal = str(status.recording), status.seconds, 0.0
+        self.setFocus()
+        if self.drive.isChecked():
+            self._timer.start()
+
+    def _step(self) -> None:
+        source, travel = self._source, STEP_SECONDS / PRESS_SECONDS
+        if not (source.simulating and source.description and source.status and source.link):
+            return self.drive.click() if self.drive.isEnabled() else self._timer.stop()
+        plant = source.description.plant
+        self._pedal += clip(self._pressed - self._pedal, -travel, travel)
+        command = self._pedal * (plant.command.high if self._pedal > 0 else -plant.command.low)
+        if source.link.idle(urgent=True):
+            source.ask(lambda client: client.drive(command), urgent=True)
+        driven = source.status.seconds - self._began
+        self.teach.setEnabled(driven > plant.duration + 1)
+        self.note.setText(
+            f"↑ speeds up and ↓ brakes. Driven {driven:.0f} s; learning needs {plant.duration + 1:.0f} s."
+        )
+
+    def _teach(self) -> None:
+        if self.drive.isChecked():
+            self.drive.click()
+        self._source.ask(lambda client: client.learn(settings={"expert": self._recording}))
+
+    def keyPressEvent(self, event: Any) -> None:
+        self._pressed = PEDALS.get(event.key(), self._pressed)
+
+    def keyReleaseEvent(self, event: Any) -> None:
+        if not event.isAutoRepeat() and PEDALS.get(event.key()) == self._pressed:
+            self._pressed = 0
+
+    def focusOutEvent(self, _: Any) -> None:
+        self._pressed = 0
+
+
+def _record_afresh(client: Client) -> Status:
+    client.record(on=False)
+    return client.record()

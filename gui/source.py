@@ -1,0 +1,220 @@
+"""What the panels show: a live service or a recording, and the moment in it."""
+
+import bisect
+from collections.abc import Callable
+from time import monotonic
+from typing import Any
+
+import numpy as np
+from PySide6.QtCore import QObject, Signal
+
+from ..common import system
+from ..common.errors import InputError
+from ..common.files import PathLike
+from ..common.kernels import Array
+from ..controllers.files import ControllerFile
+from ..hil.client import Client, Service
+from ..hil.connection import Subscription
+from ..hil.recording.reader import Recording
+from ..hil.setups import Description, Setup
+from ..hil.status import Status
+from ..hil.telemetry import Event, Ticks
+from .history import History
+from .link import Link, Worker
+from .theme import THEMES
+
+STALE_SECONDS = 0.7
+MAX_RECORDED_ROWS = 20_000_000
+
+
+class Tape:
+    """A recording, read whole."""
+
+    def __init__(self, path: PathLike) -> None:
+        self.path, self.history, self._recording = path, History(None), Recording(path)
+        self._setups: list[Event] = []
+        for item in self._recording:
+            if not isinstance(item, Event):
+                self.history.add(self._recording.table(item))
+            elif item.name != "setup" or self._recording.described(item):
+                self.history.note(item)
+                self._setups += [item] * (item.name == "setup")
+            if self.history.length > MAX_RECORDED_ROWS:
+                raise InputError(
+                    f"{path}: over the window's limit of {MAX_RECORDED_ROWS:,} ticks; export it"
+                )
+        if not (self.history.length and self._setups):
+            raise InputError(f"{path}: holds no ticks")
+
+    def setup_at(self, index: int) -> Event:
+        place = bisect.bisect(
+            self._setups, self.history["tick"][index], key=lambda event: event.tick
+        )
+        return self._setups[max(place - 1, 0)]
+
+    def described(self, event: Event) -> Description:
+        return self._recording.described(event)
+
+    def setup(self, event: Event) -> Setup:
+        return self._recording.setup(event)
+
+
+class Source(QObject):
+    described = Signal()  # The plant, the controller, a setting or the theme has changed.
+    changed = Signal()  # The status has.
+    heard = Signal(object)  # an event
+    said = Signal(str, bool)  # something for the user, and whether it is an error
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.theme, self.worker = THEMES["dark"], Worker()
+        self.worker.failed.connect(self.complain)
+        self.link: Link | None = None
+        self.tape: Tape | None = None
+        self.status: Status | None = None  # None while no service answers
+        self.trouble = ""  # why not
+        self._service: Service | None = None
+        self._live = History()
+        self._feed: Subscription | None = None
+        self._started = self._heard_at = 0.0
+        self._place = 0
+        self._taped: tuple[Event, Description] | None = None
+
+    def complain(self, text: str) -> None:
+        self.said.emit(text, True)
+
+    # What is shown.
+
+    @property
+    def history(self) -> History:
+        return self.tape.history if self.tape else self._live
+
+    @property
+    def description(self) -> Description | None:
+        return self._taped[1] if self.tape and self._taped else self._service
+
+    @property
+    def index(self) -> int:
+        """The row of the moment that is shown, or -1."""
+        return self._place if self.tape else self._live.length - 1
+
+    def value(self, name: str) -> float:
+        return float(self.history[name][self.index]) if self.index >= 0 else np.nan
+
+    def state(self) -> Array:
+        """The estimate, or zeros before there is one."""
+        states = self.description.plant.states if self.description else ()
+        return np.nan_to_num([self.value(f"estimate_{s.name}") for s in states], posinf=0, neginf=0)
+
+    @property
+    def stale(self) -> bool:
+        status = self.status
+        if self.tape or (status and status.paused):
+            return False
+        period = 1 / (status.rate_hz * (status.speed or 1)) if status else 0
+        return monotonic() > self._heard_at + STALE_SECONDS + period
+
+    @property
+    def may_control(self) -> bool:
+        return bool(self.status and self._service and self._service.may_control)
+
+    @property
+    def simulating(self) -> bool:
+        """Whether what is shown is a live simulation that may be played with."""
+        return self.may_control and not (self.tape or (self.status and self.status.physical))
+
+    def fetch_controller(self, then: Callable[[ControllerFile], None]) -> None:
+        if (tape := self.tape) and (taped := self._taped):
+            self.worker.submit(lambda: tape.setup(taped[0]).file, then)
+        else:
+            self.ask(Client.controller, then)
+
+    # A live service.
+
+    def attach(self, service: str | None, keys: PathLike | None = None) -> None:
+        self.detach()
+        link = self.link = Link(service, keys)
+        for signal, slot in (
+            (link.subscribed, self._subscribed),
+            (link.described, self._described),
+            (link.status, self._status),
+            (link.lost, self._lost),
+            (link.failed, self.complain),
+        ):
+            signal.connect(slot)
+        link.open()
+        self.changed.emit()
+
+    def detach(self) -> None:
+        if self.link:
+            self.link.blockSignals(True)
+            self.link.close()
+        if self._feed:
+            self._feed.close()
+        self.link = self.status = self._service = self._feed = None
+        self.trouble = ""
+
+    def ask(
+        self,
+        request: Callable[[Client], Any],
+        then: Callable[[Any], Any] | None = None,
+        *,
+        urgent: bool = False,
+    ) -> None:
+        if self.link:
+            self.link.ask(request, then, urgent=urgent)
+
+    def _subscribed(self, subscription: tuple[Subscription, float]) -> None:
+        if self._feed:
+            self._feed.close()
+        if subscription[1] != self._started:
+            self._live = History()
+        self._feed, self._started = subscription
+
+    def _described(self, service: Service) -> None:
+        if self._service and self._service.plant.interface() != service.plant.interface():
+            self._live = History()
+        self._live.began_with(service.controller, str(service.plant.__struct_config__.tag))
+        self._service = service
+        system.keep_off(service.core)
+        self.described.emit()
+
+    def _status(self, status: Status) -> None:
+        self.status, self.trouble = status, ""
+        self.changed.emit()
+
+    def _lost(self, trouble: str) -> None:
+        self.status, self.trouble = None, trouble
+        self.changed.emit()
+
+    def pump(self) -> bool:
+        """Take in the telemetry that has come, and say whether there was any."""
+        items = self._feed.read(0) if self._feed else []
+        for item in items:
+            if isinstance(item, Ticks):
+                self._live.add(item.by_name())
+                self._heard_at = monotonic()
+            else:
+                self._live.note(item)
+                self.heard.emit(item)
+        return bool(items)
+
+    # A recording.
+
+    def open_recording(self, path: PathLike) -> None:
+        self.said.emit(f"Reading {path}…", False)
+        self.worker.submit(lambda: Tape(path), self.show_tape)
+
+    def show_tape(self, tape: Tape | None) -> None:
+        """None goes back to the live service."""
+        self.tape, self._taped = tape, None
+        self.said.emit("", False)
+        self.seek(0) if tape else self.described.emit()
+        self.changed.emit()
+
+    def seek(self, index: int) -> None:
+        if tape := self.tape:
+            self._place, event = index, tape.setup_at(index)
+            if not self._taped or event is not self._taped[0]:
+                self._taped = event, tape.described(event)
+                self.described.emit()

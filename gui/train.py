@@ -1,0 +1,82 @@
+"""Trains a recipe on the present plant, in a process of its own, and swaps the result in."""
+
+from pathlib import Path
+from typing import Any
+
+from PySide6.QtCore import QTimer
+from PySide6.QtWidgets import QComboBox, QProgressBar
+
+from ..common.errors import RigloopError
+from ..common.files import unused
+from ..hil.processes import Child, Finished, Working
+from .child import MODULE, TrainOrder
+from .pickers import recipes_for
+from .source import Source
+from .widgets import Panel, button, column, label, row
+
+INVITATION = "Train a new controller for the plant as it is set now. The present one keeps running meanwhile."
+
+
+class Train(Panel):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.recipe, self.bar, self.note = (
+            QComboBox(),
+            QProgressBar(value=0),
+            label(INVITATION, wrap=True),
+        )
+        self.start, self.swap = button("Train", self._toggle), button("Swap it in", self._swap)
+        self.swap.setEnabled(False)
+        column(
+            self,
+            row(label("Recipe"), self.recipe, 1),
+            row(self.start, self.swap),
+            self.bar,
+            self.note,
+        )
+        self._child: Child | None = None
+        self._path = Path()
+        self._timer = QTimer(self, interval=100)
+        self._timer.timeout.connect(self._poll)
+
+    def build(self, told: Any) -> None:
+        self.recipe.clear()
+        self.recipe.addItems(recipes_for(told.plant))
+
+    def _toggle(self) -> None:
+        if self._child or not (told := self.source.description):
+            return self.end(INVITATION)
+        self._path = unused(Path(f"{self.recipe.currentText()}.npz").resolve())
+        self._child = Child(MODULE)
+        self._child.tell(TrainOrder(self.recipe.currentText(), told.plant, str(self._path)))
+        self.start.setText("Cancel")
+        self.swap.setEnabled(False)
+        self.note.setText("Compiling…")
+        self._timer.start()
+
+    def _poll(self) -> None:
+        try:
+            while self._child and (reply := self._child.reply(0)):
+                if isinstance(reply, Working):
+                    self.bar.setValue(round(100 * reply.done))
+                    self.note.setText(f"{reply.stage.capitalize()}…")
+                elif isinstance(reply, Finished):
+                    self.end(
+                        f"It succeeds on {reply.result:.1%} of plants that it has not seen. Saved as {self._path.name}."
+                    )
+                    self.bar.setValue(100)
+                    self.swap.setEnabled(True)
+        except (RigloopError, EOFError) as error:
+            self.end(str(error) or "The training's process ended unexpectedly.")
+
+    def end(self, text: str) -> None:
+        if self._child:
+            self._child.close()
+        self._child = None
+        self._timer.stop()
+        self.start.setText("Train")
+        self.bar.setValue(0)
+        self.note.setText(text)
+
+    def _swap(self) -> None:
+        self.source.ask(lambda client: client.swap(self._path))

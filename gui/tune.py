@@ -1,0 +1,92 @@
+"""Swapping the controller or the plant, and a form of their live settings."""
+
+from typing import Any
+
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import QFormLayout, QFrame, QGroupBox, QScrollArea, QWidget
+
+from .forms import Editor
+from .pickers import Pickers
+from .source import Source
+from .widgets import Panel, button, column
+
+
+class Tune(Panel):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.pickers = Pickers(source, may_keep=True)
+        self.swap = button(
+            "Swap",
+            self._swap,
+            "A controller takes over between two ticks. Moving to a rig disarms.",
+        )
+        self._scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
+        self.editors: dict[str, Editor] = {}
+        column(self, self.pickers, self.swap, self._scroll, 1)
+
+    def _swap(self) -> None:
+        controller, plant = self.pickers.choice
+        if not (controller or plant):
+            return self.source.complain("Choose another controller or plant first.")
+        self.source.said.emit("Swapping…", False)
+        self.source.ask(lambda client: client.swap(controller, plant=plant), self._swapped)
+
+    def _swapped(self, _: Any) -> None:
+        self.source.said.emit("Swapped.", False)
+        self.pickers.plant.setCurrentIndex(0)
+        self.pickers.offer_controllers()
+
+    def kind(self, told: Any) -> Any:
+        return told.plant.interface(), tuple(told.live)
+
+    def build(self, told: Any) -> None:
+        plant, groups = (
+            told.plant,
+            {
+                title: QGroupBox(title)
+                for title in ("Controller", "Targets and limits", "Simulated plant")
+            },
+        )
+        forms = [QFormLayout(group) for group in groups.values()]
+        units = {"command": plant.command.unit.removeprefix("1")}
+        self.editors = {}
+        for name in told.live:
+            owner = next(
+                each for each in (told.tuning, told.method, plant) if name in each.__struct_fields__
+            )
+            place = (
+                0
+                if owner is not plant
+                else 1
+                if name.endswith("_limit") or name in plant.targets
+                else 2
+            )
+            self.editors[name] = Editor(
+                owner, name, units, lambda value, name=name: self._set(name, value)
+            )  # type: ignore[misc]
+            forms[place].addRow(name, self.editors[name])
+        page = QWidget()
+        column(
+            page,
+            *(group for group, form in zip(groups.values(), forms, strict=True) if form.rowCount()),
+            None,
+            margin=0,
+        )
+        self._scroll.setWidget(page)
+        self.pickers.offer_controllers()
+
+    def describe(self, told: Any) -> None:
+        for name, value in told.live_values().items():
+            self.editors[name].show_value(value)
+
+    def _set(self, name: str, value: Any) -> None:
+        def done(_: Any) -> None:
+            self.source.said.emit(f"Set {name} to {'none' if value is None else value}.", False)
+
+        self.source.ask(lambda client: client.set({name: value}), done)
+
+    def follow_status(self) -> None:
+        usable = self.source.may_control and not self.source.tape
+        for part in (self.pickers, self.swap, self._scroll.widget() or self.swap):
+            part.setEnabled(usable)

@@ -1,0 +1,140 @@
+"""Small pieces that several panels share."""
+
+from collections.abc import Callable
+from pathlib import Path
+from typing import Any
+
+import pyqtgraph as pg
+from PySide6.QtCore import Qt
+from PySide6.QtWidgets import (
+    QBoxLayout,
+    QFileDialog,
+    QHBoxLayout,
+    QLabel,
+    QPushButton,
+    QSizePolicy,
+    QVBoxLayout,
+    QWidget,
+)
+
+from ..plants.plant import Signal
+from .source import Source
+from .theme import Theme
+
+
+class Panel(QWidget):
+    """`refresh` is called while it is in view, at most every `period` seconds."""
+
+    period = 0.0
+
+    def __init__(self, source: Source) -> None:
+        super().__init__()
+        self.source, self.refreshed_at = source, 0.0
+        self._built_for: Any = None
+        source.described.connect(self._described)
+        source.changed.connect(self.follow_status)
+
+    def _described(self) -> None:
+        if told := self.source.description:
+            if self._built_for != (key := (self.kind(told), self.source.theme)):
+                self._built_for = key
+                self.build(told)
+            self.describe(told)
+
+    def kind(self, told: Any) -> Any:
+        """`build` is called again when this changes."""
+        return told.plant.interface()
+
+    def build(self, told: Any) -> None:
+        """The kind of plant, or the theme, is new."""
+
+    def describe(self, told: Any) -> None:
+        """Any setting may have changed."""
+
+    def follow_status(self) -> None:
+        pass
+
+    def refresh(self) -> None:
+        pass
+
+
+def label(text: str = "", *, wrap: bool = False, squeeze: bool = False) -> QLabel:
+    """Always plain text, as names and errors come from files and from the network."""
+    made = QLabel(text, wordWrap=wrap, textFormat=Qt.TextFormat.PlainText)
+    if squeeze:  # Its text then never resizes the window.
+        made.setSizePolicy(QSizePolicy.Policy.Ignored, QSizePolicy.Policy.Fixed)
+    return made
+
+
+def button(
+    text: str, action: Callable[[], Any], tip: str = "", *, toggles: bool = False
+) -> QPushButton:
+    made = QPushButton(text, toolTip=tip, checkable=toggles)
+    made.clicked.connect(lambda *_: action())
+    return made
+
+
+def _filled(layout: QBoxLayout, parts: tuple[Any, ...]) -> Any:
+    """A number among the parts is the stretch of the one before, and None is stretchy space."""
+    for part in parts:
+        if part is None:
+            layout.addStretch(1)
+        elif isinstance(part, int):
+            layout.setStretch(layout.count() - 1, part)
+        elif isinstance(part, QWidget):
+            layout.addWidget(part)
+        else:
+            layout.addLayout(part)
+    return layout
+
+
+def row(*parts: Any) -> Any:
+    return _filled(QHBoxLayout(), parts)
+
+
+def column(owner: QWidget | None, *parts: Any, margin: int = 6) -> Any:
+    layout = QVBoxLayout(owner) if owner else QVBoxLayout()
+    layout.setContentsMargins(margin, margin, margin, margin)
+    return _filled(layout, parts)
+
+
+def ask_file(
+    parent: QWidget, title: str, kinds: str, then: Callable[[Path], Any], save_as: str = ""
+) -> None:
+    """Qt's own dialog and not the system's, which would swallow the emergency stop's key."""
+    dialog = QFileDialog(parent.window(), title, str(Path.cwd()), kinds)
+    dialog.setOption(QFileDialog.Option.DontUseNativeDialog)
+    dialog.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    if save_as:
+        dialog.setAcceptMode(QFileDialog.AcceptMode.AcceptSave)
+        dialog.setDefaultSuffix(Path(save_as).suffix[1:])
+        dialog.selectFile(save_as)
+    else:
+        dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
+    dialog.fileSelected.connect(lambda name: then(Path(name)))
+    dialog.show()
+
+
+def titled(signal: Signal) -> str:
+    return signal.name if signal.unit == "1" else f"{signal.name} ({signal.unit})"
+
+
+def cleared(canvas: Any, theme: Theme) -> Any:
+    canvas.clear()
+    canvas.setBackground(theme.canvas)
+    canvas.ci.setContentsMargins(4, 6, 10, 2)
+    return canvas
+
+
+def new_plot(canvas: Any, across: str, up: str, title: str = "", **place: int) -> Any:
+    """A plot that the mouse does not move."""
+    plot = canvas.addPlot(enableMenu=False, **place)
+    plot.hideButtons()
+    plot.setMouseEnabled(False, False)
+    for side, text in (("bottom", across), ("left", up)):
+        plot.getAxis(side).enableAutoSIPrefix(False)
+        if text:
+            plot.setLabel(side, text)
+    if title:
+        plot.setTitle(title, size="10pt", color=pg.getConfigOption("foreground"))
+    return plot

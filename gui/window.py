@@ -1,0 +1,184 @@
+"""The window: the header, the docks that remember their places, and the clock that draws them."""
+
+from time import monotonic
+from typing import Any
+
+import platformdirs
+from PySide6.QtCore import QSettings, Qt, QTimer
+from PySide6.QtGui import QActionGroup
+from PySide6.QtWidgets import (
+    QDockWidget,
+    QMainWindow,
+    QStackedWidget,
+    QTabWidget,
+    QWidget,
+)
+
+from ..common import system
+from ..common.files import PathLike
+from ..hil import names
+from . import theme
+from .animation import Animation
+from .figures import Phase, Timing
+from .header import Header
+from .inside import Inside
+from .learn import Learn
+from .player import Player
+from .scopes import Scopes
+from .source import Source
+from .start import StartPage
+from .train import Train
+from .tune import Tune
+from .widgets import Panel, column
+
+FRAME_MS, BEAT_MS, LAYOUT = 16, 200, 1
+
+
+class Window(QMainWindow):
+    def __init__(
+        self,
+        service: str | None = None,
+        keys: PathLike | None = None,
+        recording: PathLike | None = None,
+    ) -> None:
+        super().__init__(windowTitle="rigloop")
+        path = platformdirs.user_config_path("rigloop") / "window.ini"
+        self._settings, source = QSettings(str(path), QSettings.Format.IniFormat), Source()
+        self.source = source
+        self.set_theme(str(self._settings.value("theme", "dark")))
+        self.header, self.start_page, self.player = (
+            Header(source),
+            StartPage(source),
+            Player(source),
+        )
+        self.animation, self.scopes, self.inside = Animation(source), Scopes(source), Inside(source)
+        self.phase, self.timing = Phase(source), Timing(source)
+        self.tune, self.learn, self.train = Tune(source), Learn(source), Train(source)
+        self._desk, self._pages = QMainWindow(), QStackedWidget()
+        self.docks = self._make_docks()
+        for page in (self.start_page, self._desk):
+            self._pages.addWidget(page)
+        self.setCentralWidget(QWidget())
+        column(self.centralWidget(), self.header, self._pages, 1, self.player, margin=0).setSpacing(
+            0
+        )
+        self._panels: list[Panel] = self.findChildren(Panel)
+        self._make_menus()
+        self.resize(1340, 700)
+        self.arrange()
+        self.restoreGeometry(self._settings.value("geometry", b""))  # type: ignore[arg-type]
+        self._desk.restoreState(self._settings.value("docks", b""), LAYOUT)  # type: ignore[arg-type]
+
+        self._choosing = False  # The start page was asked for.
+        source.changed.connect(self._turn_page)
+        self.clock, self._heart = QTimer(self, interval=FRAME_MS), QTimer(self, interval=BEAT_MS)
+        self.clock.setTimerType(Qt.TimerType.PreciseTimer)
+        self.clock.timeout.connect(self.frame)
+        self._heart.timeout.connect(lambda: source.link and source.link.beat())
+        self.clock.start()
+        self._heart.start()
+        if recording:
+            source.open_recording(recording)
+        elif service or len(names.services()) == 1:
+            source.attach(service, keys)
+
+    def _make_docks(self) -> dict[str, QDockWidget]:
+        training = QWidget()
+        column(training, self.train, None, margin=0)
+        panels = {
+            "Plant": self.animation,
+            "Phase": self.phase,
+            "Timing": self.timing,
+            "Scopes": self.scopes,
+        }
+        panels |= {
+            "Inside the controller": self.inside,
+            "Tune": self.tune,
+            "Learn": self.learn,
+            "Train": training,
+        }  # type: ignore[dict-item]
+        docks = {title: QDockWidget(title, objectName=title) for title in panels}
+        for title, dock in docks.items():
+            dock.setWidget(panels[title])
+        self._desk.setDockNestingEnabled(True)
+        self._desk.setTabPosition(
+            Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North
+        )
+        return docks
+
+    def arrange(self) -> None:
+        """The usual layout: three columns, with tabs."""
+        desk, across, down = self._desk, Qt.Orientation.Horizontal, Qt.Orientation.Vertical
+        plant, phase, timing, scopes, inside, tune, learn, train = self.docks.values()
+        for dock in self.docks.values():
+            dock.setFloating(False)
+            desk.removeDockWidget(dock)
+        desk.addDockWidget(Qt.DockWidgetArea.LeftDockWidgetArea, plant)
+        for first, second, way in (
+            (plant, scopes, across),
+            (scopes, tune, across),
+            (plant, phase, down),
+        ):
+            desk.splitDockWidget(first, second, way)
+        for first, second in ((phase, timing), (scopes, inside), (tune, learn), (learn, train)):
+            desk.tabifyDockWidget(first, second)
+        for dock in self.docks.values():
+            dock.show()
+        for dock in (phase, scopes, tune):
+            dock.raise_()
+        desk.resizeDocks([plant, scopes, tune], [380, 640, 320], across)
+        desk.resizeDocks([plant, phase], [340, 260], down)
+
+    def _make_menus(self) -> None:
+        file, view = self.menuBar().addMenu("&File"), self.menuBar().addMenu("&View")
+        file.addAction("&Start or attach…", self._choose)
+        file.addAction("&Open a recording…", "Ctrl+O", self.player.choose_recording)
+        file.addAction("&Quit", "Ctrl+Q", self.close)
+        self.themes = QActionGroup(self)
+        for name, colours in theme.THEMES.items():
+            action = view.addAction(
+                f"{name.capitalize()} theme", lambda name=name: self.set_theme(name)
+            )
+            action.setCheckable(True)
+            action.setChecked(colours is self.source.theme)
+            self.themes.addAction(action)
+        view.addSeparator()
+        view.addActions([dock.toggleViewAction() for dock in self.docks.values()])
+        view.addAction("Usual layout", self.arrange)
+
+    def set_theme(self, name: str) -> None:
+        self.source.theme = theme.THEMES.get(name, self.source.theme)
+        self._settings.setValue("theme", name)
+        theme.apply(self.source.theme)
+        self.source.described.emit()
+
+    def _choose(self) -> None:
+        self.source.detach()
+        self.source.show_tape(None)
+
+    def _turn_page(self) -> None:
+        self._pages.setCurrentIndex(bool(self.source.description))
+
+    def frame(self) -> None:
+        """Take in what has come, and redraw the panels that are in view and due."""
+        now, fresh = monotonic(), self.source.pump() or bool(self.source.tape)
+        for panel in self._panels:
+            due = now > panel.refreshed_at + max(panel.period, 0.0 if fresh else 0.05)
+            if due and not panel.visibleRegion().isEmpty():
+                panel.refreshed_at = now
+                panel.refresh()
+
+    def closeEvent(self, event: Any) -> None:
+        self._settings.setValue("geometry", self.saveGeometry())
+        self._settings.setValue("docks", self._desk.saveState(LAYOUT))
+        self._settings.sync()
+        self.clock.stop()
+        self._heart.stop()
+        self.train.end("")
+        self.source.detach()
+        self.source.worker.close()
+        self.start_page.end_service()
+        self.header.release_key()
+        system.keep_off(None)
+        for dock in self.docks.values():
+            dock.close()
