@@ -1,8 +1,8 @@
 """Kernels: plain Python that also compiles, for single numbers and for lanes alike.
 
 Mark a function, or a NamedTuple with methods, with `@kernel`. Inside it, use arithmetic, `abs`,
-`min`, `max`, the `math` functions sin, cos, exp, tanh and sqrt, and the helpers below. A value
-that may differ between episodes must choose with `where`, `&` and `|`, never with `if`.
+`min`, `max`, the `math` functions sin, cos, exp, tanh, atan and sqrt, and the helpers below. A
+value that may differ between episodes must choose with `where`, `&` and `|`, never with `if`.
 
 This module does not import numba: commands that compile nothing start without it.
 """

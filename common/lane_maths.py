@@ -13,7 +13,7 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
 
-from .kernels import Real, Vector, clip, floats, kernel, nearest, normal, uniform
+from .kernels import Real, Vector, clip, floats, kernel, nearest, normal, uniform, where
 from .lanes import FLOATS, INLINE, INTEGERS, fill, lanes, power_of_two
 
 
@@ -27,6 +27,7 @@ def _fit(function: Callable[..., Any], degree: int, low: float, high: float) -> 
 SINE = _fit(lambda square: math.tau * np.sinc(2 * np.sqrt(square)), 4, 0, 0.25)
 COSINE = _fit(lambda square: np.cos(math.tau * np.sqrt(square)), 4, 0, 0.25)
 _EXP2 = _fit(np.exp2, 3, -0.5, 0.5)
+_ARCTAN = _fit(lambda square: np.arctan(np.sqrt(square)) / np.sqrt(square), 4, 0, 1)
 
 
 @kernel
@@ -60,6 +61,13 @@ def _tanh(x: Real) -> Real:
     return 1.0 - 2.0 / (math.exp(2.0 * x) + 1.0)
 
 
+def _atan(x: Real) -> Real:
+    small = abs(x) <= 1.0
+    ratio = where(small, x, -1.0 / x)
+    quarter_turns = where(small, 0.0, where(x > 0.0, 1.0, -1.0))
+    return quarter_turns * (math.pi / 2) + ratio * _horner(_ARCTAN, ratio * ratio)
+
+
 def _for_lanes(function: Any, implementation: Any) -> None:
     overload(function, **INLINE)(lambda x: implementation if x == lanes else None)
 
@@ -68,6 +76,7 @@ _for_lanes(math.sin, _sin)
 _for_lanes(math.cos, _cos)
 _for_lanes(math.exp, _exp)
 _for_lanes(math.tanh, _tanh)
+_for_lanes(math.atan, _atan)
 
 
 @intrinsic

@@ -15,7 +15,7 @@ def _functions(given, results):
     x = cells(given)[0]
     store(
         cells(results),
-        (math.sin(x), math.cos(x), math.tanh(x), math.exp(x / 5), clip(x, -1.0, 1.0)),
+        (math.sin(x), math.cos(x), math.tanh(x), math.exp(x / 5), clip(x, -1.0, 1.0), math.atan(x)),
     )
 
 
@@ -26,16 +26,17 @@ def _draws(seeds, results):
 
 
 def test_lanes_agree_with_the_exact_functions():
-    given, results = lane_zeros(1), lane_zeros(5)
+    given, results = lane_zeros(1), lane_zeros(6)
     for x in np.random.default_rng(0).uniform(-40, 40, (200, LANES)):
         given[0] = x
         compiled(_functions, given, results)(given, results)
         np.testing.assert_allclose(results[:3], [np.sin(x), np.cos(x), np.tanh(x)], atol=2e-4)
         np.testing.assert_allclose(results[3], np.exp(x / 5), rtol=2e-4)
+        np.testing.assert_allclose(results[5], np.arctan(x), atol=2e-4)
 
 
 def test_clip_never_turns_nan_into_a_command():
-    given, results = np.array([np.nan]), np.zeros(5)
+    given, results = np.array([np.nan]), np.zeros(6)
     compiled(_functions, given, results)(given, results)
     assert np.isnan(results[4])
 
