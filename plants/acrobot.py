@@ -1,7 +1,7 @@
 """The acrobot: two links in a chain, with a motor at the elbow and none at the shoulder."""
 
-from math import cos, pi, radians, sin
-from typing import Any, NamedTuple
+from math import atan, cos, pi, radians, sin
+from typing import Any, Literal, NamedTuple
 
 from ..common.kernels import Real, Truth, Vector, clip, kernel
 from ..common.settings import NonNegative, Number, Positive
@@ -24,7 +24,8 @@ def sum_cosine(a: Real, b: Real) -> Real:
 class Links(NamedTuple):
     """M(q) q̈ + C(q, q̇) + G(q) + friction = (τ1, τ2), after Spong (1995), with q1 from hanging.
 
-    M11 = inertia1 + inertia2 + 2 coupling cos q2, M12 = inertia2 + coupling cos q2, M22 = inertia2.
+    M11 = inertia1 + inertia2 + 2 coupling cos q2, M12 = inertia2 + coupling cos q2,
+    M22 = inertia2 + rotor.
     """
 
     inertia1: Real  # kg·m², about the shoulder, of link 1 and of link 2's mass put at the elbow
@@ -35,10 +36,14 @@ class Links(NamedTuple):
     viscous: Vector  # N·m·s/rad
     coulomb: Vector  # N·m
     speed_caps: Vector  # rad/s
+    rotor: Real = 0.0  # kg·m², what a geared motor adds to M22 beyond its share of inertia2
 
     def inertia(self, q2: Real) -> Vector:
         m12 = self.inertia2 + self.coupling * cos(q2)
-        return self.inertia1 - self.inertia2 + 2 * m12, m12, self.inertia2
+        return self.inertia1 - self.inertia2 + 2 * m12, m12, self.inertia2 + self.rotor
+
+    def drag(self, viscous: Real, coulomb: Real, speed: Real) -> Real:
+        return friction(viscous, coulomb, speed)
 
     def rates(self, x: Vector, forces: Vector) -> Vector:
         q1, q2, v1, v2 = x
@@ -47,8 +52,8 @@ class Links(NamedTuple):
         gravity2 = self.weight2 * sum_sine(q1, q2)
         net1 = forces[0] + whirl * v2 * (2 * v1 + v2) - self.weight1 * sin(q1) - gravity2
         net2 = forces[1] - whirl * v1 * v1 - gravity2
-        net1 -= friction(self.viscous[0], self.coulomb[0], v1)
-        net2 -= friction(self.viscous[1], self.coulomb[1], v2)
+        net1 -= self.drag(self.viscous[0], self.coulomb[0], v1)
+        net2 -= self.drag(self.viscous[1], self.coulomb[1], v2)
         inverse = 1 / (m11 * m22 - m12 * m12)
         return v1, v2, (m22 * net1 - m12 * net2) * inverse, (m11 * net2 - m12 * net1) * inverse
 
@@ -75,13 +80,24 @@ class Links(NamedTuple):
 
 
 @kernel
+class ArctanLinks(Links):
+    """With RealAIGym's dry friction, which levels off at π/2 times `coulomb`."""
+
+    def drag(self, viscous: Real, coulomb: Real, speed: Real) -> Real:
+        return viscous * speed + coulomb * atan(100 * speed)
+
+
+@kernel
 class TipAbove(NamedTuple):
     l1: float
     l2: float
     height: float
 
+    def tip(self, x: Vector) -> Real:
+        return -self.l1 * cos(x[0]) - self.l2 * cos(x[0] + x[1])
+
     def met(self, body: Links, x: Vector) -> Truth:
-        return -self.l1 * cos(x[0]) - self.l2 * cos(x[0] + x[1]) > self.height
+        return self.tip(x) > self.height
 
 
 class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
@@ -97,6 +113,9 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
     viscous2: NonNegative = 0.0
     coulomb1: NonNegative = 0.0  # N·m
     coulomb2: NonNegative = 0.0
+    dry_friction: Literal["ramp", "arctan"] = "ramp"
+    rotor_inertia: NonNegative = 0.0  # kg·m², of a motor at each joint
+    gear: Positive = 1.0  # turns of a rotor, for one of its joint
     torque_limit: Positive = 5.0  # N·m
     q1_limit: Positive | None = None  # rad, either way
     q2_limit: Positive | None = None
@@ -132,15 +151,20 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
         return super().goal()._replace(centre=(pi, self.q2_goal, 0.0, 0.0))
 
     def body(self) -> Links:
-        return Links(
-            inertia1=self.i1 + self.m1 * self.lc1**2 + self.m2 * self.l1**2,
-            inertia2=self.i2 + self.m2 * self.lc2**2,
+        # The rotors add (gear² + 1, −gear, gear²) times their inertia to (M11, M12, M22).
+        m11, m12, m22 = (
+            self.rotor_inertia * n for n in (self.gear**2 + 1, -self.gear, self.gear**2)
+        )
+        return (ArctanLinks if self.dry_friction == "arctan" else Links)(
+            inertia1=self.i1 + self.m1 * self.lc1**2 + self.m2 * self.l1**2 + (m11 - m12),
+            inertia2=self.i2 + self.m2 * self.lc2**2 + m12,
             coupling=self.m2 * self.l1 * self.lc2,
             weight1=self.gravity * (self.m1 * self.lc1 + self.m2 * self.l1),
             weight2=self.gravity * self.m2 * self.lc2,
             viscous=(self.viscous1, self.viscous2),
             coulomb=(self.coulomb1, self.coulomb2),
             speed_caps=(self.v1_cap, self.v2_cap),
+            rotor=m22 - m12,
         )
 
     def typical_friction(self) -> dict[str, float]:
@@ -158,8 +182,34 @@ class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
 _IDEAL = IDEAL | dict.fromkeys(("viscous1", "viscous2", "coulomb1", "coulomb2"), 0)
 _EPISODIC = _IDEAL | {"rate": 5, "hold": 0, "v1_cap": 4 * pi, "v2_cap": 9 * pi}
 
+
+def link(number: str, mass: Real, centre: Real, joint_inertia: Real) -> dict[str, Real]:
+    """The settings of a link whose inertia is known about its joint."""
+    inertia = joint_inertia - mass * centre**2
+    return {f"m{number}": mass, f"lc{number}": centre, f"i{number}": inertia}
+
+
 PRESETS: dict[str, tuple[str, Plant]] = {
     "acrobot": ("two rods of 1 kg and 1 m, with 5 N·m at the elbow", Acrobot.preset()),
+    "acrobot-realaigym": (
+        "the RealAIGym benchmark's acrobot, with 6 N·m at the elbow",
+        Acrobot.preset(
+            **_IDEAL | {"gravity": 9.81, "variation": 1},
+            **link("1", 0.5234602302310271, 0.2, 0.031887199591513114),
+            **link("2", 0.6255677234174437, 0.25569305436052964, 0.05086984812807257),
+            l1=0.2,
+            l2=0.3,
+            dry_friction="arctan",
+            gear=6,
+            torque_limit=6,
+            duration=10,
+            hold=1,
+            start_spread=0,
+            q1_tolerance=0.35,
+            q2_tolerance=0.35,
+            speed_tolerance=1,
+        ),
+    ),
     "acrobot-gym": (
         "Gymnasium's Acrobot-v1",
         Acrobot.preset(

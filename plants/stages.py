@@ -30,8 +30,8 @@ from ..common.kernels import (
 )
 
 # Each tick owns DRAWS counters of its episode's random numbers: the drive's, the policy's, then
-# three for each sensor.
-DRAWS, DRIVE_DRAW, POLICY_DRAW, SENSOR_DRAWS = 64, 0, 1, 4
+# three for each sensor, then those of a disturbed run.
+DRAWS, DRIVE_DRAW, POLICY_DRAW, SENSOR_DRAWS, DISTURBANCE_DRAWS = 64, 0, 1, 4, 48
 
 # Explicit Runge-Kutta rules in which each stage uses only the one before: (nodes, weights).
 RULES = {
@@ -167,6 +167,14 @@ class Stages(NamedTuple):
         self, episode: Episode, outside: Cells, queue: Cells, x: Vector, command: Real, tick: int
     ) -> tuple[Vector, Real]:
         """The state after one tick, and the command that really acted during it."""
+        force, applied = self.drive(episode, queue, x, command, tick)
+        forces = each(add_scaled, self.pushes(outside, tick), force, self.driven)
+        return self.integrator.advance(episode.body, x, forces), applied
+
+    def drive(
+        self, episode: Episode, queue: Cells, x: Vector, command: Real, tick: int
+    ) -> tuple[Real, Real]:
+        """The motor's force during this tick, and the command that it comes from."""
         if self.command_step > 0.0:
             command = nearest(command / self.command_step) * self.command_step
         remember(queue, clip(command, self.low, self.high))
@@ -177,10 +185,12 @@ class Stages(NamedTuple):
         force = episode.gain * applied
         if self.drive_noise > 0.0:
             force += self.drive_noise * (2 * uniform(episode.seed, tick * DRAWS + DRIVE_DRAW) - 1)
+        return force, applied
+
+    def pushes(self, outside: Cells, tick: int) -> Vector:
         inputs = len(self.driven)
         row = min(int((tick + 0.5) * self.outside_rows), len(outside) // inputs - 1)
-        forces = each(add_scaled, unpack(self.driven, outside, row * inputs), force, self.driven)
-        return self.integrator.advance(episode.body, x, forces), applied
+        return unpack(self.driven, outside, row * inputs)
 
     def allows(self, x: Vector) -> Truth:
         return within(x, self.floors, self.ceilings)
