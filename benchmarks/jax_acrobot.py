@@ -102,7 +102,7 @@ def prepared(plant, pilot, ticks, weights, draw, maths, unroll):
         return jnp.clip(command, -limit, limit), caught
 
     def episode(w, row):
-        p, (gain, delay), start = row[:9], row[11:13], row[13:17]
+        p, (gain, delay), start = row[:9], row[12:14], row[14:18]
         taps = [gain * jnp.maximum(0, 1 - abs(delay - age)) for age in range(3)]
         enter = (8 + 1.5 * w[0]) ** 2
         leave = enter * (1 + 0.1 * w[1] ** 2)
