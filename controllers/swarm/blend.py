@@ -1,0 +1,179 @@
+"""An acrobot's swing-up that blends smoothly into its balance, on an observer that adapts.
+
+    swing   = reach · tanh(Σ w_ij y_i z_j + nudge)
+    balance = support · sin(q1 + q2)
+              − gain · (gravity's torque, q2, that torque's rate, the momentum about the shoulder)
+
+y holds the sines of q1, q2 and their sum, and the two speeds. z holds 1, the same three cosines
+and the energy's surplus. The command follows the swing far from upright and the balance near it,
+each with a share of the stray torques and through a lag of its own. The first swing has weights of
+its own, because the thriftiest way up from rest is a poor way up from anywhere else.
+"""
+
+from math import cos, sin, tanh
+from typing import Any, NamedTuple
+
+from ...common.errors import InputError
+from ...common.kernels import (
+    Cells,
+    Real,
+    Vector,
+    anywhere,
+    clip,
+    dot,
+    kernel,
+    leaves,
+    times,
+    unpack,
+)
+from ...plants.acrobot import Acrobot, sum_cosine, sum_sine
+from ...plants.plant import UNLIMITED, Plant
+from ..linear import scales
+from ..lqr import Catch, design_catch
+from ..method import Method, Now
+from ..tracker import LAGS, SLOWEST_RATE, TINY, Gains, Track
+
+LAUNCH = 4.0  # time units for which the first swing's own weights act
+BALANCE_REACH = (2.0, 3.0, UNLIMITED, UNLIMITED)  # errors past which it never takes over
+
+# Places in the notes.
+TURN, TICK, ROUGHNESS, FELT, DELAY, BIAS, STATE = range(7)
+MEASURED, LOADS, CLASH, MISFITS = STATE + 4, STATE + 8, STATE + 10, STATE + 12
+COMMANDS = MISFITS + LAGS
+NOTES = COMMANDS + LAGS + 1
+
+
+class Swing(NamedTuple):
+    network: tuple[Vector, ...]
+    reach: Real  # N·m
+    nudge: Real  # An odd law is zero at exact rest, and this starts it.
+    nudge_fade: Real  # It is gone once 1 / nudge_fade of the energy is there.
+    rate: Real  # 1/s, of the lag
+    relief: Vector  # command for each stray torque
+
+
+class Balance(NamedTuple):
+    gain: Vector
+    support: Real  # N·m, of sin(q1 + q2), which carries the second link's weight
+    rate: Real
+    relief: Vector
+    trim: Real  # command for the shoulder's lasting stray torque, which is mostly misjudged weight
+    trim_rate: Real  # 1/s, at which that torque's average follows
+    trim_range: Real  # N·m; more than this is a push
+    root: tuple[Vector, ...]  # |root · error|² is the distance from upright
+    edge: Real  # It takes over between the distances 1 and 1 − 1/edge.
+
+
+class Tuning(NamedTuple):
+    """The weights, by name."""
+
+    launch: Swing
+    recovery: Swing
+    balance: Balance
+    observer: Gains
+
+
+_SWING = Swing(((0.0,) * 5,) * 5, 0.0, 0.0, 0.0, 0.0, (0.0, 0.0))
+_BALANCE = Balance((0.0,) * 4, 0.0, 0.0, (0.0, 0.0), 0.0, 0.0, 0.0, ((0.0,) * 4,) * 4, 0.0)
+TUNING = Tuning(_SWING, _SWING, _BALANCE, Gains(*(0.0,) * len(Gains._fields)))
+RECOVERY = len(leaves(_SWING))  # its place in the weights
+
+
+@kernel
+class SwingAndBalance(NamedTuple):
+    catch: Catch
+    per_speed: Vector
+    top_energy: float
+    per_energy: float
+    limit: float
+    interval: float  # s between decisions
+    launch_turns: float
+    blank: Vector = (0.0,) * NOTES
+
+    def swing(self, body: Any, swing: Swing, x: Vector) -> Real:
+        q1, q2, v1, v2 = x
+        surplus = (body.energy(x) - self.top_energy) * self.per_energy  # −1 at rest, hanging
+        odd = sin(q1), sin(q2), sum_sine(q1, q2), v1 * self.per_speed[0], v2 * self.per_speed[1]
+        even = 1.0, cos(q1), cos(q2), sum_cosine(q1, q2), 2 * surplus / (1 + 0.6 * abs(surplus))
+        nudge = swing.nudge * max(0.0, 1 - swing.nudge_fade * (1 + surplus))
+        return swing.reach * tanh(dot(odd, times(swing.network, even)) + nudge)
+
+    def balance(self, body: Any, balance: Balance, x: Vector) -> tuple[Real, Real]:
+        """The balance's command, and its share of the blend."""
+        lqr = self.catch
+        catch = Catch(lqr.upright, lqr.wraps, BALANCE_REACH, balance.gain, balance.root)
+        feedback, distance = catch.balance(body, x)
+        near = clip(balance.edge * (1 - distance), 0.0, 1.0)
+        return feedback + balance.support * sum_sine(x[0], x[1]), near * near * (3 - 2 * near)
+
+    def decide(
+        self, body: Any, weights: Cells, notes: Vector, x: Vector, now: Now
+    ) -> tuple[Real, Vector]:
+        turn, commands = now.turn(self.interval), notes[COMMANDS:]
+        if not anywhere(notes[TURN] < turn):
+            return commands[0], notes
+        _, _, balance, observer = unpack(TUNING, weights, 0)
+        swing = unpack(_SWING, weights, RECOVERY if turn > self.launch_turns else 0)
+
+        track = _track(notes, x, now.tick == 0)
+        if now.tick:
+            step = (now.tick - notes[TICK]) * now.period
+            track = track.updated(body, observer, x, commands, step)
+        x = track.ahead(body, observer, commands, self.interval)
+
+        swinging = self.swing(body, swing, x) + dot(swing.relief, track.loads)
+        balancing, near = self.balance(body, balance, x)
+        stray = near * clip(track.loads[0], -balance.trim_range, balance.trim_range)
+        bias = notes[BIAS] + self.interval * balance.trim_rate * (stray - notes[BIAS]) + TINY
+        balancing += dot(balance.relief, track.loads) + balance.trim * bias
+        # The lag starts at its input.
+        last = commands[0] if now.tick else swinging + near * (balancing - swinging)
+        rate = (1 - near) * swing.rate * (swinging - last) + near * balance.rate * (
+            balancing - last
+        )
+        command = clip(last + self.interval * rate, -self.limit, self.limit)
+
+        head = turn, 1.0 * now.tick, track.roughness, track.felt, track.delay, bias
+        tail = track.state + track.measured + track.loads + track.clash + track.misfits
+        return command, head + tail + (command,) + commands[:LAGS]
+
+
+@kernel
+def _track(notes: Vector, x: Vector, first: bool) -> Track:
+    state, measured = (x, x) if first else (notes[STATE:MEASURED], notes[MEASURED:LOADS])
+    loads, clash, misfits = notes[LOADS:CLASH], notes[CLASH:MISFITS], notes[MISFITS:COMMANDS]
+    return Track(
+        state, measured, loads, clash, notes[ROUGHNESS], notes[FELT], notes[DELAY], misfits
+    )
+
+
+def acrobot_with_speeds(plant: Plant) -> Acrobot:
+    if not (isinstance(plant, Acrobot) and plant.measures_speed):
+        raise InputError(
+            "mismatched signals: this method needs an acrobot that measures q1, q2, v1 and v2, "
+            f"and the plant has {plant.interface()}"
+        )
+    if plant.rate < SLOWEST_RATE:
+        raise InputError(
+            f"this method needs a rate of at least {SLOWEST_RATE} Hz, got {plant.rate:g}"
+        )
+    return plant
+
+
+class Blend(Method, frozen=True, kw_only=True, tag="blend"):
+    def weight_count(self, plant: Plant) -> int:
+        acrobot_with_speeds(plant)
+        return len(leaves(TUNING))
+
+    def law(self, plant: Plant) -> SwingAndBalance:
+        plant = acrobot_with_speeds(plant)
+        scale = scales(plant)
+        return SwingAndBalance(
+            catch=design_catch(plant, plant.rate),
+            per_speed=(float(2 / scale.states[2]), float(2 / scale.states[3])),
+            top_energy=scale.top_energy,
+            per_energy=1 / scale.climb,
+            limit=plant.command.high,
+            interval=1 / plant.rate,
+            launch_turns=LAUNCH * plant.time_unit * plant.rate,
+        )
