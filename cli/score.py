@@ -1,0 +1,61 @@
+"""The `score` command, and its table."""
+
+from pathlib import Path
+from typing import TYPE_CHECKING, Annotated
+
+from typer import Argument, Option
+
+from . import options
+
+if TYPE_CHECKING:
+    from ..workflows.scoring import Score
+
+FIGURES = (
+    "swing-up time (s)",
+    "energy (J)",
+    "torque cost (N²·m²·s)",
+    "torque smoothness (N·m)",
+    "velocity cost (rad²/s)",
+)
+
+
+def score(
+    controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
+    assignments: options.Assignments = None,
+    seed: options.Seed = 0,
+    plot: Annotated[
+        Path | None, Option(metavar="FILE", help="Also draw it, as PNG, SVG or PDF.")
+    ] = None,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Score a controller by the RealAIGym benchmark's protocols."""
+    from ..workflows import scoring
+    from . import reports
+
+    settings = options.settings_from(assignments)
+    result = scoring.score(controller, plot, seed=seed, settings=settings, force=force)
+    if json:
+        return reports.as_json(result)
+    reports.table(["", result.controller, "public record"], _rows(result))
+    if not result.stayed_up:
+        print("\nThe tip did not stay up, so the performance is 0.")
+    print("\nThese are results of rigloop's own simulation, not leaderboard entries.")
+    if settings:
+        print(f"The records are for the benchmark's own {', '.join(settings)}.")
+
+
+def _rows(result: "Score") -> list[list[str]]:
+    from ..controllers.scorecard import performance
+    from ..workflows.scoring import RECORD_FIGURES, RECORD_RATES, RECORD_ROBUSTNESS
+
+    figures = zip(FIGURES, result.figures.values(), RECORD_FIGURES, strict=True)
+    return [
+        ["performance", f"{result.performance:.4f}", f"{performance(RECORD_FIGURES):.4f}"],
+        *([f"  {name}", f"{ours:.4g}", f"{theirs:.4g}"] for name, ours, theirs in figures),
+        ["robustness", f"{result.robustness:.3f}", f"{RECORD_ROBUSTNESS:.3f}"],
+        *(
+            [f"  {name.replace('_', ' ')}", f"{rate:.0%}", f"{RECORD_RATES[name]:.0%}"]
+            for name, rate in result.rates.items()
+        ),
+    ]

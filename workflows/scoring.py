@@ -1,0 +1,103 @@
+"""Scores a controller by the RealAIGym benchmark's performance and robustness protocols."""
+
+from collections import defaultdict
+from pathlib import Path
+
+import msgspec
+import numpy as np
+
+from ..common.figures import check_figure_path, new_figure, save_figure
+from ..common.files import PathLike
+from ..common.kernels import Array
+from ..common.settings import Changes, Seed, checked
+from ..controllers.files import ControllerFile, read_controller
+from ..controllers.scorecard import Figures, Scorecard, performance
+from ..plants.acrobot import PRESETS, Acrobot
+from ..plants.disturbances import SWEEPS, draw_scenes, random_pulses
+from .evaluation import thread_count
+from .scoring_plot import draw_score
+
+BENCHMARK = "acrobot-realaigym"
+SCORING = 3  # a stream apart from training's and evaluation's
+POINTS, REPEATS, PUSHED_RUNS = 21, 10, 50
+
+# What the benchmark's organisers publish for their best entries.
+RECORD_FIGURES = Figures(1.0, 8.078, 1.804, 0.009547, 88.50)
+RECORD_RATES = {
+    "model": 0.58,
+    "velocity_noise": 0.24,
+    "torque_noise": 1.0,
+    "response": 1.0,
+    "delay": 0.9,
+    "pushes": 0.78,
+}
+RECORD_ROBUSTNESS = 0.751
+
+
+class Score(msgspec.Struct, frozen=True):
+    controller: str
+    performance: float
+    robustness: float
+    stayed_up: bool  # If not, the performance is 0.
+    figures: dict[str, float]  # what the performance is made of
+    rates: dict[str, float]  # the success rates whose mean is the robustness
+    passed: dict[str, list[bool]]  # at each point of each sweep, and in each run with pushes
+
+
+def score(
+    controller: PathLike | ControllerFile,
+    plot: PathLike | None = None,
+    *,
+    seed: int = 0,
+    settings: Changes | None = None,
+    threads: int | None = None,
+    force: bool = False,
+) -> Score:
+    """Run RealAIGym's two protocols on `controller`, and draw them if `plot` names an image file.
+
+    `settings` change the benchmark's plant first. The noise and the pushes follow from `seed`.
+    """
+    random = np.random.default_rng([SCORING, checked("seed", seed, Seed)])
+    file, plant = read_controller(controller), PRESETS[BENCHMARK][1].adjusted(settings or {})
+    assert isinstance(plant, Acrobot)
+    file.check_runs_on(plant)
+    if plot is not None:
+        check_figure_path(Path(plot), force)
+    card = Scorecard(plant, file.method.pilot(file.plant, plant.rate), thread_count(threads))
+
+    trace = np.zeros((0 if plot is None else plant.ticks(plant.duration), 5))
+    calm = card(file.weights, draw_scenes(plant, random, 1), plant.duration, trace)
+    figures, stayed_up = Figures(*(figure.item() for figure in calm.figures)), calm.stayed_up.all()
+    passed = _robustness(card, plant, file.weights, random)
+    outcomes: dict[str, list[bool]] = defaultdict(list)
+    for name, points in passed.items():
+        outcomes[SWEEPS[name].rate if name in SWEEPS else name] += points
+    rates = {name: float(np.mean(points)) for name, points in outcomes.items()}
+    result = Score(
+        controller=file.name,
+        performance=float(performance(figures)) if stayed_up else 0.0,
+        robustness=float(np.mean(list(rates.values()))),
+        stayed_up=bool(stayed_up),
+        figures=figures._asdict(),
+        rates=rates,
+        passed=passed,
+    )
+    if plot is not None:
+        figure = new_figure(12, 7)
+        draw_score(figure, result, trace, plant.rate, card.line)
+        save_figure(figure, Path(plot))
+    return result
+
+
+def _robustness(
+    card: Scorecard, plant: Acrobot, weights: Array, random: np.random.Generator
+) -> dict[str, list[bool]]:
+    passed = {}
+    for name, sweep in SWEEPS.items():
+        values = np.linspace(sweep.low, sweep.high, POINTS).repeat(REPEATS if sweep.noisy else 1)
+        scenes = draw_scenes(plant, random, len(values), {name: values})
+        success = card(weights, scenes, plant.duration).success
+        passed[name] = success.reshape(POINTS, -1).mean(axis=1) > 0.5
+    scenes = draw_scenes(plant, random, PUSHED_RUNS, pulses=random_pulses(random, PUSHED_RUNS))
+    passed["pushes"] = card(weights, scenes, plant.duration).success
+    return {name: points.tolist() for name, points in passed.items()}
