@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from .workflows.running import demo as demo
     from .workflows.running import run as run
     from .workflows.running import serve_plant as serve_plant
+    from .workflows.scoring import score as score
     from .workflows.showing import show as show
     from .workflows.training import train as train
 
@@ -41,6 +42,7 @@ _HOMES = {
     "workflows.evaluation": ("evaluate",),
     "workflows.listing": ("catalogue", "settings_of"),
     "workflows.reproduce.papers": ("reproduce",),
+    "workflows.scoring": ("score",),
     "workflows.showing": ("show",),
     "workflows.emulation": ("emulate_rig",),
     "workflows.rigs": ("calibrate_rig", "check_rig", "list_rigs", "serve_rig"),

@@ -13,7 +13,7 @@ from typer import Argument, Option
 from .. import __version__
 from ..common.errors import InputError, Interrupted, RigloopError
 from ..common.system import STOP_SIGNALS
-from . import options, rig
+from . import options, rig, score
 
 INTERRUPTED = 130
 
@@ -257,6 +257,9 @@ def reproduce(
             on_progress=show,
         )
     reports.reproduction(result, json)
+
+
+app.command()(score.score)
 
 
 def main() -> None:
