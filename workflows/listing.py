@@ -30,7 +30,7 @@ def described(name: PathLike) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The settings, and which of them are derived."""
     groups: list[Any] = []
     head: dict[str, Any] = {"format": FORMAT}
-    if str(name) in PRESETS or not (str(name) in RECIPES or is_file_name(name)):
+    if str(name) not in RECIPES and (str(name) in PRESETS or not is_file_name(name)):
         plant = load_plant(name)
     elif str(name).endswith((".npz", ".partial")):
         plant = read_controller(name).plant
