@@ -14,8 +14,10 @@ from .fuzzy.gradient import PolicyGradient
 from .fuzzy.rules import Fuzzy
 from .learner import Learner
 from .method import Method
+from .swarm.blend import Blend
 from .swarm.gaussian_grid import GaussianGrid
 from .swarm.rbf_lqr import RbfLqr
+from .swarm.score_search import ScoreSearch
 from .swarm.search import SwarmSearch, SwingUpSearch
 from .swarm.softmax import SoftmaxRbf
 
@@ -54,6 +56,12 @@ _POLE: dict[str, Any] = {
 
 RECIPES = {
     "acrobot-swarm": _recipe(_SWING_UP, "acrobot", RbfLqr(), SwingUpSearch()),
+    "acrobot-realaigym": _recipe(
+        "swing-up and balance, searched for the RealAIGym scores",
+        "acrobot-realaigym",
+        Blend(),
+        ScoreSearch(),
+    ),
     "pendulum-swarm": _recipe(
         _SWING_UP, "pendulum", RbfLqr(), SwingUpSearch(iterations=100, polish=50)
     ),

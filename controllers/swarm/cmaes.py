@@ -4,7 +4,7 @@ import warnings
 
 import numpy as np
 
-from ...common.kernels import Array
+from ...common.kernels import LANES, Array
 from .pso import Fitness
 
 with warnings.catch_warnings():
@@ -15,7 +15,7 @@ with warnings.catch_warnings():
 class CmaEs:
     def __init__(self, mean: Array, sigma: float, random: np.random.Generator) -> None:
         options = {
-            "popsize": 32,
+            "popsize": LANES,
             "randn": lambda *shape: random.standard_normal(shape),
             "seed": np.nan,  # Leaves numpy's global generator alone.
             "verbose": -9,
@@ -26,6 +26,9 @@ class CmaEs:
     def best(self) -> Array:
         """The distribution's mean, which noise in the scores misleads less than any one sample."""
         return np.array(self._strategy.mean)
+
+    def widen_to(self, sigma: float) -> None:
+        self._strategy.sigma = max(self._strategy.sigma, sigma)
 
     def step(self, fitness: Fitness) -> None:
         candidates = self._strategy.ask()
