@@ -6,7 +6,7 @@ import subprocess
 import sys
 from pathlib import Path
 
-NAMES = ("success", "training", "rollouts", "loop", "start", "following", "peers", "rigs")
+NAMES = ("success", "training", "rollouts", "loop", "start", "following", "peers", "rigs", "record")
 # Without the last two, malloc keeps handing large arrays back, which makes MushroomRL much slower.
 SETTINGS = {
     "OPENBLAS_NUM_THREADS": "1",
