@@ -35,6 +35,7 @@ if TYPE_CHECKING:
     from .workflows.running import run as run
     from .workflows.serving import serve_plant as serve_plant
     from .workflows.serving import serve_rig as serve_rig
+    from .workflows.scoring import score as score
     from .workflows.showing import show as show
     from .workflows.sweeps import sweep as sweep
     from .workflows.training import train as train
@@ -54,6 +55,7 @@ _HOMES = {
     "workflows.identification": ("identify",),
     "workflows.listing": ("catalogue", "settings_of"),
     "workflows.reproduce.papers": ("reproduce",),
+    "workflows.scoring": ("score",),
     "workflows.showing": ("show",),
     "workflows.emulation": ("emulate_rig",),
     "workflows.rigs": ("calibrate_rig", "check_rig", "list_rigs"),

@@ -16,6 +16,10 @@ NAMES = (
     "peers",
     "rigs",
     "identification",
+    "record",
+    "operating",
+    "learning",
+    "window",
 )
 # Without the last two, malloc keeps handing large arrays back, which makes MushroomRL much slower.
 SETTINGS = {
