@@ -33,9 +33,9 @@ if TYPE_CHECKING:
     from .workflows.rigs import list_rigs as list_rigs
     from .workflows.running import demo as demo
     from .workflows.running import run as run
+    from .workflows.scoring import score as score
     from .workflows.serving import serve_plant as serve_plant
     from .workflows.serving import serve_rig as serve_rig
-    from .workflows.scoring import score as score
     from .workflows.showing import show as show
     from .workflows.sweeps import sweep as sweep
     from .workflows.training import train as train

@@ -24,6 +24,11 @@ Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
 Changes = Mapping[str, Any]
 
 
+def unit(name: str) -> Meta:
+    """Marks a setting's type with its unit. "{command}" stands for that of the plant's command."""
+    return Meta(extra={"unit": name})
+
+
 class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
     """A checked, unchanging group of settings. `__post_init__` may raise InputError."""
 

@@ -8,15 +8,16 @@ from ..common.errors import InputError
 from .cmac.greedy import Cmac
 from .files import AnyMethod
 from .program import Design
+from .swarm.blend import Blend
 from .swarm.rbf_lqr import RbfLqr
 
-INTERCHANGEABLE: tuple[AnyMethod, ...] = (RbfLqr(), Cmac(tilings=1))
+INTERCHANGEABLE: tuple[AnyMethod, ...] = (RbfLqr(), Cmac(tilings=1), Blend())
 
 
 def kin_of(design: Design) -> list[Design]:
     """One design for each other method that can control the same plant."""
     designs = []
-    for method in INTERCHANGEABLE:
+    for method in INTERCHANGEABLE if design.model.hold else ():
         with contextlib.suppress(InputError):
             if type(method) is not type(design.method) and method.weight_count(design.model):
                 designs.append(msgspec.structs.replace(design, method=method))

@@ -35,7 +35,7 @@ class Slice(NamedTuple):
 
     def mapped(self, function: Any, pilot: Pilot, table: Array, width: int) -> Array:
         states = np.tile(self.through, (SIDE, SIDE, 1))
-        across, up = (np.linspace(*span, 2 * SIDE + 1)[1::2] for span in self.ranges)
+        across, up = (np.linspace(low, high, 2 * SIDE + 1)[1::2] for low, high in self.ranges)
         states[..., self.axes[0]], states[..., self.axes[1]] = across[:, None], up
         results = np.zeros((SIDE * SIDE, width))
         arguments = pilot, table, states.reshape(SIDE * SIDE, -1), results

@@ -90,15 +90,17 @@ class Stage(QWidget):
                 )
                 painter.drawPolyline(points)
             case "disc":
-                painter.drawEllipse(points[0], size, size)
+                painter.drawEllipse(points.first(), size, size)
             case "area":
                 painter.drawPolygon(points)
             case "text":
                 half = painter.fontMetrics().horizontalAdvance(shape.text) / 2 + 4
-                centre = min(max(points[0].x(), half), self.width() - half)
+                centre = min(max(points.first().x(), half), self.width() - half)
                 painter.setPen(colour)
                 painter.drawText(
-                    QRectF(centre - half, points[0].y() - 10, 2 * half, 20), CENTRED, shape.text
+                    QRectF(centre - half, points.first().y() - 10, 2 * half, 20),
+                    CENTRED,
+                    shape.text,
                 )
 
     def _gauge(self, painter: QPainter, command: Any) -> None:

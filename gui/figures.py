@@ -4,7 +4,7 @@ from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
-from PySide6.QtWidgets import QComboBox
+from PySide6.QtWidgets import QComboBox, QLabel
 
 from .source import Source
 from .widgets import Panel, cleared, column, label, new_plot, row, titled
@@ -72,7 +72,7 @@ class Timing(Panel):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self.canvas, self.summary = pg.GraphicsLayoutWidget(), label(wrap=True)
+        self.canvas, self.summary = pg.GraphicsLayoutWidget(), QLabel(wordWrap=True)
         self.curves: dict[str, Any] = {}
         column(self, self.canvas, 1, self.summary)
 
@@ -82,11 +82,9 @@ class Timing(Panel):
         plot.setLogMode(x=True, y=True)
         plot.getAxis("bottom").setTicks([[(power, f"{10**power:g}") for power in range(-1, 5)]])
         plot.getAxis("left").setTicks([[(power, f"{10**power:,}") for power in range(6)]])
-        plot.addLegend(offset=(-4, 2), labelTextColor=look.text, verSpacing=-6)
-        for name, colour in (("latency", look.first), ("period error", look.second)):
-            self.curves[name] = plot.plot(
-                name=name, pen=pg.mkPen(colour, width=2), stepMode="center"
-            )
+        self._colours = {"latency": look.first, "period error": look.second}
+        for name, colour in self._colours.items():
+            self.curves[name] = plot.plot(pen=pg.mkPen(colour, width=2), stepMode="center")
 
     def refresh(self) -> None:
         last, edges, lines = self.source.index + 1, np.geomspace(0.1, 1e4, 61), []
@@ -103,5 +101,5 @@ class Timing(Panel):
                 if len(times)
                 else "not measured"
             )
-            lines.append(f"{name.capitalize()}: {figures}")
-        self.summary.setText("\n".join(lines))
+            lines.append(f'<span style="color: {self._colours[name]}">━ {name}</span> {figures}')
+        self.summary.setText("<br>".join(lines))

@@ -1,6 +1,7 @@
 """An editor for any setting, made from the setting's own type, range and unit."""
 
 import math
+import re
 from collections.abc import Callable
 from typing import Any
 
@@ -19,13 +20,17 @@ SLIDER_STEPS, SLIDER_REACH = 200, 10  # A range wider than that gets no slider.
 def kind_of(settings: Any, name: str) -> tuple[Any, str, bool]:
     """A setting's type with its bounds, its unit, and whether it may be None."""
     field = next(field for field in msgspec.structs.fields(settings) if field.name == name)
-    kind, unit, optional = inspect.type_info(field.type), "", False
-    while isinstance(kind, inspect.Metadata | inspect.UnionType):
-        if isinstance(kind, inspect.Metadata):
-            kind, unit = kind.type, (kind.extra or {}).get("unit", unit)
-        else:
-            kind, optional = kind.types[0], kind.includes_none
-    return kind, unit, optional
+    kind: Any = inspect.type_info(field.type)
+    if optional := isinstance(kind, inspect.UnionType):
+        kind = kind.types[0]
+    if isinstance(kind, inspect.Metadata):
+        return kind.type, (kind.extra or {}).get("unit", ""), optional
+    return kind, "", optional
+
+
+class Slider(QSlider):
+    def wheelEvent(self, event: Any) -> None:
+        event.ignore()  # Scrolling the form must set nothing.
 
 
 class Editor(QWidget):
@@ -43,6 +48,7 @@ class Editor(QWidget):
             self.box.clicked.connect(on_change)
             parts: list[Any] = [self.box, None]
         else:
+            self.box.setMinimumWidth(50)
             self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
             self.box.editingFinished.connect(self._typed)
             parts = self._number(kind, unit.format(**units), optional)
@@ -74,9 +80,10 @@ class Editor(QWidget):
             suffix = label(unit)
             suffix.setFixedWidth(66)
             return [self.box, 1, suffix]
-        self.slider = QSlider(Qt.Orientation.Horizontal, maximum=SLIDER_STEPS, tracking=False)
+        self.slider = Slider(Qt.Orientation.Horizontal)
+        self.slider.setMaximum(SLIDER_STEPS)
+        self.slider.setTracking(False)
         self.slider.setFocusPolicy(Qt.FocusPolicy.ClickFocus)
-        self.slider.wheelEvent = lambda event: event.ignore()  # type: ignore[method-assign]  # Scrolling the form sets nothing.
         self.slider.valueChanged.connect(self._slid)
         self.slider.setFixedWidth(66)
         return [self.box, 1, self.slider]
@@ -84,7 +91,9 @@ class Editor(QWidget):
     def _typed(self) -> None:
         if (text := self.box.text().strip()) != self._shown:
             self.box.setText(self._shown)  # until the service has taken it
-            self._on_change(None if text.lower() in ("", NONE) else text)
+            # Half the world writes a decimal comma, and one before three digits could mean either.
+            number = re.sub(r"^(-?0|-?\d*(?!,\d{3}$)),(\d+)$", r"\1.\2", text)
+            self._on_change(None if text.lower() in ("", NONE) else number)
 
     def _slid(self, step: int) -> None:
         self._on_change(round(self._low + (self._high - self._low) * step / SLIDER_STEPS, 3))

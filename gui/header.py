@@ -42,7 +42,7 @@ class StopKey(QObject):
 
 def _paint(badge: QLabel, text: str, colour: str, weight: str = "bold") -> None:
     ink = "black" if colour in (theme.ORANGE, theme.YELLOW) else "white"
-    sheet = f"background: {colour}; color: {ink}; font-weight: {weight}; padding: 6px 12px; border-radius: 4px"
+    sheet = f"background: {colour}; color: {ink}; font-weight: {weight}; padding: 6px; border-radius: 4px"
     badge.setText(text)
     if badge.styleSheet() != sheet:
         badge.setStyleSheet(sheet)
@@ -70,7 +70,8 @@ class Header(Panel):
         self.estop = button("EMERGENCY STOP\nEsc", self.emergency_stop, "Cut the output at once")
         self.estop.setStyleSheet(
             f"QPushButton {{background: {theme.STOP_RED}; color: white; font-size: 12pt; font-weight: bold;"
-            f"border: 3px solid {theme.YELLOW}; border-radius: 6px}} QPushButton:pressed {{background: black}}"
+            f"border: 3px solid {theme.YELLOW}; border-radius: 6px}}"
+            "QPushButton:pressed {background: black}"
             f"QPushButton:disabled {{background: {GREY}; border-color: {GREY}}}"
         )
         self.estop.setFixedSize(220, 54)
@@ -167,9 +168,8 @@ class Header(Panel):
         missed = (
             f"{status.missed_ticks:,} missed ({status.missed_ticks / max(status.ticks, 1):.2%})"
         )
-        self.timing.setText(
-            f"{status.rate_hz:g} Hz{pace}  ·  {missed}  ·  {status.seconds:,.1f} s{'  ·  recording' * bool(status.recording)}"
-        )
+        parts = [f"{status.rate_hz:g} Hz{pace}", missed, f"{status.seconds:,.1f} s"]
+        self.timing.setText("  ·  ".join(parts + ["recording"] * bool(status.recording)))
 
     def _news(self, status: Status | None) -> tuple[str, str]:
         source = self.source

@@ -26,6 +26,7 @@ class History:
         self._columns: dict[str, Array] = {}
         self.length = self.dropped = 0  # rows that are held, and that came before those
         self.marks = deque[Mark](maxlen=capacity and 2000)
+        self._ticking = True  # A setup between sessions is a new plant.
         self._names: tuple[str, str] | None = None
 
     def __getitem__(self, name: str) -> Array:
@@ -71,9 +72,10 @@ class History:
                 self._columns[name] = np.resize(column, self._size)
 
     def note(self, event: Event) -> None:
+        self._ticking = event.name == "begin" or (self._ticking and event.name != "end")
         if event.name == "setup":
             names = event.value["controller"], event.value["plant"]["model"]
-            text, self._names = "set" if names == self._names else "swap", names
+            text, self._names = "set" if names == self._names and self._ticking else "swap", names
             if event.tick and not event.value["practice"]:
                 self.marks.append(Mark(event.time, "change", text))
         elif event.name in ("fault", "gap"):

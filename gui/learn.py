@@ -1,6 +1,7 @@
 """On-line learning with its curve, and driving by hand as the expert."""
 
 from collections import deque
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,10 @@ from .pedals import Pedals
 from .source import Source
 from .widgets import Panel, button, cleared, column, label, new_plot, row
 
+INVITATION = (
+    "The controller practises on this plant, and changes only if it then tests better. "
+    "A simulation learns sooner at a higher speed."
+)
 RECENT = 20  # episodes in the running mean
 
 
@@ -28,9 +33,9 @@ class Learn(Panel):
             "revert": "End with the controller that it started from",
         }
         self.buttons = {
-            action: button(action.capitalize(), lambda action=action: self._ask(action), tip)
+            action: button(action.capitalize(), partial(self._ask, action), tip)
             for action, tip in tips.items()
-        }  # type: ignore[misc]
+        }
         for each in self.buttons.values():
             each.setMinimumWidth(50)
         self.canvas, self.progress = pg.GraphicsLayoutWidget(), label(wrap=True)
@@ -87,7 +92,7 @@ class Learn(Panel):
     def _text(self) -> str:
         status = self.source.status
         if not (status and (learning := status.learning)):
-            return "The controller practises on this plant, and changes only if it then tests better. A simulation learns sooner at a higher speed."
+            return INVITATION
         if learning.phase == "done":
             return (
                 f"Adopted, and saved as {learning.path}"
@@ -96,7 +101,8 @@ class Learn(Panel):
             )
         waiting = "" if status.state in ("armed", "resting") else " Press Arm to go on."
         phase = "Paused" if learning.paused else learning.phase.capitalize()
-        return f"{phase}: episode {learning.episodes:,} of {learning.planned:,}, after {learning.plant_seconds / 60:,.0f} min on the plant.{waiting}"
+        spent = f"after {learning.plant_seconds / 60:,.0f} min on the plant"
+        return f"{phase}: episode {learning.episodes:,} of {learning.planned:,}, {spent}.{waiting}"
 
     def refresh(self) -> None:
         status = self.source.status

@@ -4,6 +4,7 @@ import contextlib
 import threading
 from collections.abc import Callable
 from concurrent.futures import Future
+from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
@@ -138,10 +139,12 @@ class Link(QObject):
         """This stops a plant that was armed from here."""
         self._closed.set()
         for worker in (self._slow, self._urgent):
-            worker.submit(
-                lambda worker=worker: worker in self._clients and self._clients[worker].close()
-            )  # type: ignore[misc]
+            worker.submit(partial(self._hang_up, worker))
             worker.close(patience=0.5 * (worker is self._urgent))
+
+    def _hang_up(self, worker: Worker) -> None:
+        if client := self._clients.get(worker):
+            client.close()
 
 
 def _quietly(request: Callable[[], None]) -> None:

@@ -26,7 +26,9 @@ class Map:
     def __init__(
         self, canvas: Any, place: int, title: str, signals: list[Any], colours: Any, look: Any
     ) -> None:
-        self.plot = new_plot(canvas, *map(titled, signals), title, row=place // 2, col=place % 2)
+        self.plot = new_plot(
+            canvas, titled(signals[0]), titled(signals[1]), title, row=place // 2, col=place % 2
+        )
         self.plot.getAxis("left").setWidth(48)
         self.image = pg.ImageItem(colorMap=colours)
         self.plot.addItem(self.image)
@@ -86,7 +88,7 @@ class Maps:
             canvas.ci.removeItem(second := list(self.maps.values())[1].plot)
             canvas.ci.addItem(second, row=1, col=0)
         self.caption = (
-            "The dot is the present state, and the other states are held at their present values."
+            "The dot is the present state, which also sets the states that are not shown."
         )
         self.caption += " The LQR takes over in the green." * bool(self._caught)
 
@@ -131,7 +133,7 @@ def _extent(setup: Setup) -> tuple[Array, Array]:
     """The middle of the states that are worth a look, and how far they reach from it."""
     plant, method = setup.file.plant, setup.method
     if isinstance(plant, Mechanism):
-        speeds = scales(plant).states[len(plant.joints) :]
+        speeds = 1.6 * scales(plant).states[len(plant.joints) :]
         reach = [
             math.pi if joint.unit == "rad" else min(joint.high, 2 * plant.length)
             for joint in plant.joints

@@ -13,7 +13,7 @@ from .source import Source
 from .widgets import new_plot
 
 REACH = 3.0  # of the inputs that are drawn
-ACTIONS = ("brake", "ease", "hold", "press", "floor")
+ACTIONS = ("brake\nhard", "brake", "hold", "speed\nup", "full\npower")
 
 
 class RulesView:
@@ -44,7 +44,7 @@ class RulesView:
             plot.addItem(self._now[place], ignoreBounds=True)
             plot.setYRange(0, 1.2)
 
-        plot = new_plot(canvas, "then", "", "Firing rules: weight × truth", row=1, col=0)
+        plot = new_plot(canvas, "", "", "Firing rules: weight × truth", row=1, col=0)
         self.firing = pg.ImageItem(colorMap=pg.ColorMap([0, 1], [look.grid, look.first]))
         plot.addItem(self.firing)
         plot.getAxis("left").setTicks(
@@ -52,6 +52,7 @@ class RulesView:
         )
         plot.getAxis("left").setWidth(46)
         plot.getAxis("bottom").setTicks([[(i + 0.5, name) for i, name in enumerate(ACTIONS)]])
+        plot.getAxis("bottom").setHeight(42)
         plot.setRange(xRange=(0, 5), yRange=(0, 4), padding=0)
         plot.invertY()
 

@@ -55,11 +55,13 @@ class Scopes(Panel):
     def build(self, told: Any) -> None:
         look, plant = self.source.theme, told.plant
         cleared(self.canvas, look)
-        self.plots, self.traces = [], {}
+        self.plots, self.traces, self._titles = [], {}, list[str]()
         for signal in plant.states:
             names = [f"estimate_{signal.name}", *[signal.name] * (signal in plant.inputs)]
             self._add(signal, names, [look.second, look.first])
-        self._add(plant.command, ["wish", plant.command.name], [look.second, look.first])
+        twice = plant.command.name in [state.name for state in plant.states]
+        command = plant.command._replace(name="command") if twice else plant.command
+        self._add(command, ["wish", plant.command.name], [look.second, look.first])
         keys = {"measured, sent": look.first, "estimated, wished": look.second}
         self.legend.setText(
             " &nbsp;".join(
@@ -166,8 +168,6 @@ class Scopes(Panel):
             return self.readout.setText("Point to read values. The wheel zooms, and dragging pans.")
         history = self.source.history
         index = history.index_at(time)
-        parts = [
-            f"{names[-1].removeprefix('estimate_')} {history[names[-1]][index]:.4g}"
-            for names in self.traces.values()
-        ]
+        values = [history[names[-1]][index] for names in self.traces.values()]
+        parts = [f"{title} {value:.4g}" for title, value in zip(self._titles, values, strict=True)]
         self.readout.setText("    ".join([f"{history['time'][index]:.3f} s", *parts]))

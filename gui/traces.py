@@ -56,8 +56,9 @@ class Traces(pg.GraphicsObject):
         if len(values):
             low, high = float(values.min()), float(values.max())
             span = max(high - low, 1e-3)
+            high += span / 4 * self._labelled  # room for the markers' names
             if low < self._low or high > self._high or self._high - self._low > 3 * span:
-                self._low, self._high = low - span / 6, high + span / (3 if self._labelled else 6)
+                self._low, self._high = low - span / 6, high + span / 6
                 self._view.setYRange(self._low, self._high, padding=0)
 
     def paint(self, painter: QPainter, *_: Any) -> None:

@@ -62,7 +62,7 @@ class Train(Panel):
                     self.note.setText(f"{reply.stage.capitalize()}…")
                 elif isinstance(reply, Finished):
                     self.end(
-                        f"It succeeds on {reply.result:.1%} of plants that it has not seen. Saved as {self._path.name}."
+                        f"It succeeds on {reply.result:.1%} of unseen plants. Saved as {self._path.name}."
                     )
                     self.bar.setValue(100)
                     self.swap.setEnabled(True)

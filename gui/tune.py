@@ -1,5 +1,6 @@
 """Swapping the controller or the plant, and a form of their live settings."""
 
+from functools import partial
 from typing import Any
 
 from PySide6.QtCore import Qt
@@ -8,7 +9,7 @@ from PySide6.QtWidgets import QFormLayout, QFrame, QGroupBox, QScrollArea, QWidg
 from .forms import Editor
 from .pickers import Pickers
 from .source import Source
-from .widgets import Panel, button, column
+from .widgets import Panel, button, column, label
 
 
 class Tune(Panel):
@@ -20,7 +21,8 @@ class Tune(Panel):
             self._swap,
             "A controller takes over between two ticks. Moving to a rig disarms.",
         )
-        self._scroll = QScrollArea(widgetResizable=True, frameShape=QFrame.Shape.NoFrame)
+        self._scroll = QScrollArea(widgetResizable=True)
+        self._scroll.setFrameShape(QFrame.Shape.NoFrame)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.editors: dict[str, Editor] = {}
         column(self, self.pickers, self.swap, self._scroll, 1)
@@ -50,7 +52,7 @@ class Tune(Panel):
         )
         forms = [QFormLayout(group) for group in groups.values()]
         units = {"command": plant.command.unit.removeprefix("1")}
-        self.editors = {}
+        self.editors, width = {}, max(map(self.fontMetrics().horizontalAdvance, told.live))
         for name in told.live:
             owner = next(
                 each for each in (told.tuning, told.method, plant) if name in each.__struct_fields__
@@ -62,10 +64,9 @@ class Tune(Panel):
                 if name.endswith("_limit") or name in plant.targets
                 else 2
             )
-            self.editors[name] = Editor(
-                owner, name, units, lambda value, name=name: self._set(name, value)
-            )  # type: ignore[misc]
-            forms[place].addRow(name, self.editors[name])
+            self.editors[name] = Editor(owner, name, units, partial(self._set, name))
+            forms[place].addRow(title := label(name), self.editors[name])
+            title.setFixedWidth(width)
         page = QWidget()
         column(
             page,

@@ -69,7 +69,9 @@ def label(text: str = "", *, wrap: bool = False, squeeze: bool = False) -> QLabe
 def button(
     text: str, action: Callable[[], Any], tip: str = "", *, toggles: bool = False
 ) -> QPushButton:
-    made = QPushButton(text, toolTip=tip, checkable=toggles)
+    made = QPushButton(text)
+    made.setToolTip(tip)
+    made.setCheckable(toggles)
     made.clicked.connect(lambda *_: action())
     return made
 

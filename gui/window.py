@@ -1,5 +1,6 @@
 """The window: the header, the docks that remember their places, and the clock that draws them."""
 
+from functools import partial
 from time import monotonic
 from typing import Any
 
@@ -41,7 +42,8 @@ class Window(QMainWindow):
         keys: PathLike | None = None,
         recording: PathLike | None = None,
     ) -> None:
-        super().__init__(windowTitle="rigloop")
+        super().__init__()
+        self.setWindowTitle("rigloop")
         path = platformdirs.user_config_path("rigloop") / "window.ini"
         self._settings, source = QSettings(str(path), QSettings.Format.IniFormat), Source()
         self.source = source
@@ -62,10 +64,11 @@ class Window(QMainWindow):
         column(self.centralWidget(), self.header, self._pages, 1, self.player, margin=0).setSpacing(
             0
         )
-        self._panels: list[Panel] = self.findChildren(Panel)
         self._make_menus()
         self.resize(1340, 700)
+        self._desk.resize(1340, 580)
         self.arrange()
+        self._panels: list[Panel] = self.findChildren(Panel)
         self.restoreGeometry(self._settings.value("geometry", b""))  # type: ignore[arg-type]
         self._desk.restoreState(self._settings.value("docks", b""), LAYOUT)  # type: ignore[arg-type]
 
@@ -74,7 +77,7 @@ class Window(QMainWindow):
         self.clock, self._heart = QTimer(self, interval=FRAME_MS), QTimer(self, interval=BEAT_MS)
         self.clock.setTimerType(Qt.TimerType.PreciseTimer)
         self.clock.timeout.connect(self.frame)
-        self._heart.timeout.connect(lambda: source.link and source.link.beat())
+        self._heart.timeout.connect(lambda: source.link.beat() if source.link else None)
         self.clock.start()
         self._heart.start()
         if recording:
@@ -85,7 +88,7 @@ class Window(QMainWindow):
     def _make_docks(self) -> dict[str, QDockWidget]:
         training = QWidget()
         column(training, self.train, None, margin=0)
-        panels = {
+        panels: dict[str, QWidget] = {
             "Plant": self.animation,
             "Phase": self.phase,
             "Timing": self.timing,
@@ -96,15 +99,25 @@ class Window(QMainWindow):
             "Tune": self.tune,
             "Learn": self.learn,
             "Train": training,
-        }  # type: ignore[dict-item]
-        docks = {title: QDockWidget(title, objectName=title) for title in panels}
+        }
+        docks = {title: QDockWidget(title) for title in panels}
         for title, dock in docks.items():
+            dock.setObjectName(title)
             dock.setWidget(panels[title])
+            dock.visibilityChanged.connect(self._trim_titles)
+        self._desk.setDockOptions(self._desk.dockOptions() | QMainWindow.DockOption.GroupedDragging)
         self._desk.setDockNestingEnabled(True)
         self._desk.setTabPosition(
             Qt.DockWidgetArea.AllDockWidgetAreas, QTabWidget.TabPosition.North
         )
         return docks
+
+    def _trim_titles(self) -> None:
+        """A dock under a tab needs no title bar, as the tab names it and drags it."""
+        for dock in self._desk.findChildren(QDockWidget):
+            tabbed = bool(self._desk.tabifiedDockWidgets(dock))
+            if tabbed != bool(dock.titleBarWidget()):
+                dock.setTitleBarWidget(QWidget() if tabbed else None)  # type: ignore[arg-type]
 
     def arrange(self) -> None:
         """The usual layout: three columns, with tabs."""
@@ -126,7 +139,7 @@ class Window(QMainWindow):
             dock.show()
         for dock in (phase, scopes, tune):
             dock.raise_()
-        desk.resizeDocks([plant, scopes, tune], [380, 640, 320], across)
+        desk.resizeDocks([plant, scopes, tune], [370, 680, 290], across)
         desk.resizeDocks([plant, phase], [340, 260], down)
 
     def _make_menus(self) -> None:
@@ -136,9 +149,7 @@ class Window(QMainWindow):
         file.addAction("&Quit", "Ctrl+Q", self.close)
         self.themes = QActionGroup(self)
         for name, colours in theme.THEMES.items():
-            action = view.addAction(
-                f"{name.capitalize()} theme", lambda name=name: self.set_theme(name)
-            )
+            action = view.addAction(f"{name.capitalize()} theme", partial(self.set_theme, name))
             action.setCheckable(True)
             action.setChecked(colours is self.source.theme)
             self.themes.addAction(action)

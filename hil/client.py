@@ -73,7 +73,7 @@ class Client:
             request = msgspec.convert(builtin, kind, builtin_types=(bytes,))
         except msgspec.ValidationError as error:
             raise InputError(f"{kind.__struct_config__.tag}: {error}") from None
-        if slow := isinstance(request, requests.Slow):
+        if slow := isinstance(request, requests.Slow | requests.Reset | requests.Controller):
             self.status()  # A service that is not there is found out at once.
         result = self._connection.ask(request, SLOW_SECONDS if slow else self._timeout)
         return msgspec.convert(result, reply)

@@ -84,7 +84,7 @@ class Stop(Message):
 
 
 class Change(Message):
-    """A simulation takes all these settings in mid-motion, and a rig takes their targets."""
+    """A simulation takes these settings in mid-motion, and a rig their targets and command limits."""
 
     plant: AnyPlant
 

@@ -5,13 +5,12 @@ from math import inf
 from time import perf_counter
 from typing import Any
 
-from ..plants.plant import Plant
 from . import link
 from .core import Core
 from .faults import Fault
 from .guard import State
 from .journal import Journal
-from .link import Command, Notice, Pace, Refusal, Sample, Start, Stop
+from .link import Change, Command, Notice, Pace, Refusal, Sample, Start, Stop
 from .orders import Options, Progress
 from .remote_plant import WAIT_MS, RemotePlant
 
@@ -22,7 +21,7 @@ NO_SAMPLE = Sample(-1, (), 0.0)
 class Loop:
     core: Core
     link: RemotePlant
-    plant: Plant
+    plant: Any
     physical: bool
 
     def __init__(self, options: Options, on_due: Callable[[], None]) -> None:
@@ -78,6 +77,8 @@ class Loop:
         self.sample, self._notice, self._silent = NO_SAMPLE, "", 0.0
         self.link.drain()
         self.link.send(self.start)
+        if self.physical:  # Its limits hold while it gets ready, too.
+            self.link.send(Change(self.plant))
         if pace.paused and not self.physical:
             self.link.send(pace)
 

@@ -102,8 +102,8 @@ class Learn(Request):
 
 
 Watching: TypeAlias = Status | Describe | Controller | Subscribe
-Urgent: TypeAlias = Arm | Beat | Stop | Estop | Quit | Drive
-Slow: TypeAlias = Reset | Set | Swap | Push | Pace | Record | Learn
+Urgent: TypeAlias = Arm | Beat | Stop | Estop | Reset | Quit | Drive
+Slow: TypeAlias = Set | Swap | Push | Pace | Record | Learn
 
 decode_request = msgspec.msgpack.Decoder(Watching | Urgent | Slow).decode
 

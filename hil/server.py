@@ -63,9 +63,10 @@ class PlantServer:
     def _forget_changes(self) -> None:
         raise NotImplementedError
 
-    def _emergency_stop(self) -> None:
+    def _emergency_stop(self) -> bool:
         """Runs in the stop socket's thread. It latches until a service acknowledges it."""
         self.stop_requested = True
+        return True
 
     def prepare(self) -> None:
         self._core = system.current_core() if self._core is None else self._core

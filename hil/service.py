@@ -48,6 +48,7 @@ class Service:
         self._schedule: deque[tuple[AnyOrder, list[Any]]] = deque()
         self._arrays: list[Any] = []  # the weights, then any visit counts
         self._attached = False
+        self._core: int | None = None
         self._obeyed, self._host_silent = 0, 0.0
         self._reported = self._pinged = 0.0
 
@@ -188,6 +189,9 @@ class Service:
                 link.check_reachable(order.adopt.plant.rate)
             except InputError:
                 link.close()
+                if self._attached:
+                    system.keep_to(self._core, apart=self._other_threads)
+                    self._warden.do("watch", None)
                 raise
         self._leave_plant()
         if order.physical:
@@ -196,7 +200,7 @@ class Service:
         order.adopt.number = order.number
         self._adopt(order.adopt, arrays)
         self._warden.attached(again=self._attached)
-        self._attached = True
+        self._attached, self._core = True, order.core
 
     def _leave_plant(self) -> None:
         if self._attached:

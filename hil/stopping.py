@@ -13,7 +13,7 @@ ESTOP, STOPPED = msgpack.encode(["estop"]), msgpack.encode(["stopped"])
 
 
 class StopListener:
-    def __init__(self, listening: tuple[sockets.Socket, str], on_stop: Callable[[], None]) -> None:
+    def __init__(self, listening: tuple[sockets.Socket, str], on_stop: Callable[[], bool]) -> None:
         (self._socket, self.endpoint), self._on_stop = listening, on_stop
         self._closed = False
         self._thread = threading.Thread(target=self._serve, daemon=True)
@@ -24,8 +24,7 @@ class StopListener:
             while not self._closed:
                 if socket.poll(100):
                     sender, *message = socket.recv_multipart()
-                    if message == [ESTOP]:
-                        self._on_stop()
+                    if message == [ESTOP] and self._on_stop():
                         socket.send_multipart([sender, STOPPED])
 
     def close(self) -> None:
@@ -61,7 +60,7 @@ class StopButton:
 def cut_local(name: str | None) -> list[str | None]:
     """Press the stop of this user's service `name`, or of every one. Return their names."""
     cards = [card for card in names.services() if name in (None, card.name)]
-    buttons = [StopButton(card.stop, card.keys) for card in cards]
+    buttons = [StopButton(card.stop, card.keys) for card in cards if card.stop]
     for button in buttons:
         button.press()
     for button in buttons:

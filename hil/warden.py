@@ -25,6 +25,7 @@ class Warden:
         self._repeats, self._seed = options.repeat, options.seed
         self._episode_ticks = inf  # of the episode under way, if there is one
         self._finishing = False
+        self._stopped = False  # since the last episode began
         self._watch_at = self._cut_at = inf
         self._fresh = True  # The plant has had no session yet.
 
@@ -55,9 +56,10 @@ class Warden:
                 self._restart(arm=True)
                 loop.do("arm")
             case "abandon" if guard.state is not State.DISARMED:  # by its owner
+                self._stopped = True
                 loop.do("fault", Fault.OWNER_LOST)
             case "stop" | "finish":
-                self._finishing |= deed == "finish"
+                self._finishing, self._stopped = self._finishing or deed == "finish", True
                 loop.do("stop")
             case "reset" if guard.fault:
                 loop.end()
@@ -66,7 +68,10 @@ class Warden:
                 loop.do("reset")
             case "watch" if not loop.start:
                 self._restart(arm=False)
+            case "drive" if loop.physical and value is not None:
+                raise InputError("only a simulation can be driven by hand")
             case "fault" | "drive" | "rest":
+                self._stopped |= deed == "fault"
                 loop.do(deed, value)
         self.oversee()
 
@@ -86,7 +91,7 @@ class Warden:
             seed, arm=True, resume=False, ticks=inf if loop.physical else self._episode_ticks
         )
         loop.do("arm")
-        self._fresh = False
+        self._fresh = self._stopped = False
 
     def oversee(self) -> None:
         loop, guard = self._loop, self._loop.core.guard
@@ -147,12 +152,14 @@ class Warden:
         loop, guard = self._loop, self._loop.core.guard
         fault, cut_short = guard.fault, not loop.ticks_left
         self._episode_ticks = loop.enough = self._watch_at = inf
-        if fault in BLAMELESS and not loop.physical:
+        if fault in BLAMELESS and not (loop.physical or self._stopped):
             loop.do("reset")
             loop.do("arm")
         if guard.state is ARMED:
             loop.do("rest")
-        whole = (guard.state is State.RESTING or fault in BLAMELESS) and not cut_short
+        whole = (guard.state is State.RESTING or fault in BLAMELESS) and not (
+            cut_short or self._stopped
+        )
         loop.note("episode", [loop.sample.streak, bool(fault)] if whole else None)
 
     def _restart(self, arm: bool) -> None:

@@ -1,10 +1,10 @@
 """The acrobot: two links in a chain, with a motor at the elbow and none at the shoulder."""
 
 from math import atan, cos, pi, radians, sin
-from typing import Any, Literal, NamedTuple
+from typing import Annotated, Any, Literal, NamedTuple
 
 from ..common.kernels import Real, Truth, Vector, clip, kernel
-from ..common.settings import NonNegative, Number, Positive
+from ..common.settings import NonNegative, Number, Positive, unit
 from .drawing import Drawing, Point, Shape
 from .mechanism import IDEAL, Mechanism, Size, friction, link_end, on_a_stand, rod, usual_friction
 from .plant import UNLIMITED, Plant, Signal
@@ -102,29 +102,31 @@ class TipAbove(NamedTuple):
 
 
 class Acrobot(Mechanism, frozen=True, kw_only=True, tag="acrobot"):
-    m1: Size = 1.0  # kg
-    m2: Size = 1.0
-    l1: Size = 1.0  # m
-    l2: Size = 1.0
-    lc1: Positive = 0.5  # m, from the link's own joint to its centre of mass
-    lc2: Positive = 0.5
-    i1: NonNegative = 1 / 12  # kg·m², about the centre of mass
-    i2: NonNegative = 1 / 12
-    viscous1: NonNegative = 0.0  # N·m·s/rad
-    viscous2: NonNegative = 0.0
-    coulomb1: NonNegative = 0.0  # N·m
-    coulomb2: NonNegative = 0.0
+    m1: Annotated[Size, unit("kg")] = 1.0
+    m2: Annotated[Size, unit("kg")] = 1.0
+    l1: Annotated[Size, unit("m")] = 1.0
+    l2: Annotated[Size, unit("m")] = 1.0
+    lc1: Annotated[Positive, unit("m")] = 0.5  # from the link's own joint to its centre of mass
+    lc2: Annotated[Positive, unit("m")] = 0.5
+    i1: Annotated[NonNegative, unit("kg·m²")] = 1 / 12  # about the centre of mass
+    i2: Annotated[NonNegative, unit("kg·m²")] = 1 / 12
+    viscous1: Annotated[NonNegative, unit("N·m·s/rad")] = 0.0
+    viscous2: Annotated[NonNegative, unit("N·m·s/rad")] = 0.0
+    coulomb1: Annotated[NonNegative, unit("N·m")] = 0.0
+    coulomb2: Annotated[NonNegative, unit("N·m")] = 0.0
     dry_friction: Literal["ramp", "arctan"] = "ramp"
-    rotor_inertia: NonNegative = 0.0  # kg·m², of a motor at each joint
+    rotor_inertia: Annotated[NonNegative, unit("kg·m²")] = 0.0  # of a motor at each joint
     gear: Positive = 6.0  # turns of a rotor, for one of its joint
-    torque_limit: Positive = 5.0  # N·m
-    q1_limit: Positive | None = None  # rad, either way
-    q2_limit: Positive | None = None
-    v1_cap: Positive = UNLIMITED  # rad/s, at which the speed saturates, without a fault
-    v2_cap: Positive = UNLIMITED
-    q2_goal: Number = 0.0  # rad
-    q2_tolerance: Positive = radians(20)
-    goal_height: Number | None = None  # m; if set, the goal is the tip this far above the shoulder
+    torque_limit: Annotated[Positive, unit("N·m")] = 5.0
+    q1_limit: Annotated[Positive, unit("rad")] | None = None  # either way
+    q2_limit: Annotated[Positive, unit("rad")] | None = None
+    # At which the speed saturates, without a fault:
+    v1_cap: Annotated[Positive, unit("rad/s")] = UNLIMITED
+    v2_cap: Annotated[Positive, unit("rad/s")] = UNLIMITED
+    q2_goal: Annotated[Number, unit("rad")] = 0.0
+    q2_tolerance: Annotated[Positive, unit("rad")] = radians(20)
+    # If set, the goal is the tip this far above the shoulder:
+    goal_height: Annotated[Number, unit("m")] | None = None
 
     driven = (0.0, 1.0)
     upright = (pi, 0.0, 0.0, 0.0)

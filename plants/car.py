@@ -6,10 +6,10 @@ from typing import Annotated, Any, NamedTuple, Self
 import numpy as np
 from msgspec import Meta, structs
 
-from ..common.errors import unknown
+from ..common.errors import InputError, unknown
 from ..common.files import is_file_name
 from ..common.kernels import Array, Real, Truth, Vector, clip, kernel
-from ..common.settings import NonNegative, Positive
+from ..common.settings import NonNegative, Positive, unit
 from . import traffic
 from .drawing import Drawing, Shape, box
 from .plant import UNLIMITED, Plant, Signal
@@ -64,22 +64,24 @@ class InBand(NamedTuple):
 
 class Car(Plant, frozen=True, kw_only=True, tag="car"):
     scale: Annotated[float, Meta(ge=0.005, le=10)] = 1.0  # of lengths and speeds, beside a real car
-    lag: Annotated[float, Meta(ge=0, le=10)] = 0.3  # s
-    brake_limit: Positive = 5.0  # m/s²
-    throttle_limit: Positive = 3.5
-    top_speed: Positive = 60.0  # m/s
-    reverse_speed: NonNegative = 0.0  # A real car's brakes never drive it backwards.
-    standstill_gap: NonNegative = 5.0  # m; the wanted gap is this, plus headway times speed
-    headway: NonNegative = 1.5  # s
-    band: Positive = 2.5  # m, either side of the wanted gap
-    gap_limit: Positive | None = None  # m, past which the lead is lost
-    gap_noise: NonNegative = 0.0  # standard deviations
-    speed_noise: NonNegative = 0.0
+    lag: Annotated[float, Meta(ge=0, le=10), unit("s")] = 0.3
+    brake_limit: Annotated[Positive, unit("m/s²")] = 5.0
+    throttle_limit: Annotated[Positive, unit("m/s²")] = 3.5
+    top_speed: Annotated[Positive, unit("m/s")] = 60.0
+    # A real car's brakes never drive it backwards.:
+    reverse_speed: Annotated[NonNegative, unit("m/s")] = 0.0
+    # The wanted gap is this, plus headway times speed:
+    standstill_gap: Annotated[NonNegative, unit("m")] = 5.0
+    headway: Annotated[NonNegative, unit("s")] = 1.5
+    band: Annotated[Positive, unit("m")] = 2.5  # either side of the wanted gap
+    gap_limit: Annotated[Positive, unit("m")] | None = None  # past which the lead is lost
+    gap_noise: Annotated[NonNegative, unit("m")] = 0.0  # standard deviations
+    speed_noise: Annotated[NonNegative, unit("m/s")] = 0.0
     lead: str = "random"  # a scenario, or a CSV file of times and speeds
     lead_column: str = ""  # of the speeds, where the file has several
-    lead_speed: RoadSpeed = 25.0  # of the fixed scenarios
-    start_gap: Positive | None = None  # unless set, the scenario's own
-    start_speed: RoadSpeed | None = None
+    lead_speed: Annotated[RoadSpeed, unit("m/s")] = 25.0  # of the fixed scenarios
+    start_gap: Annotated[Positive, unit("m")] | None = None  # unless set, the scenario's own
+    start_speed: Annotated[RoadSpeed, unit("m/s")] | None = None
     profile: tuple[tuple[NonNegative, RoadSpeed], ...] = ()  # the file's times and speeds
 
     driven = (1.0, 0.0, 0.0)
@@ -154,6 +156,8 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
         )
         if self.profile:
             scenes = [road.following(*(self.profile / np.array([1, self.scale])).T)] * count
+        elif self.lead not in traffic.SCENARIOS:
+            raise InputError(f"the lead {self.lead} came without its profile")
         else:
             scenes = [traffic.SCENARIOS[self.lead](road, random) for _ in range(count)]
         gap, speed, lead, cuts = (self.scale * np.array(part) for part in zip(*scenes, strict=True))

@@ -1,10 +1,10 @@
 """A pendulum on a cart, which a motor drives along a rail with ends."""
 
 from math import cos, pi, sin
-from typing import Any, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 from ..common.kernels import Real, Vector, kernel
-from ..common.settings import NonNegative, Positive
+from ..common.settings import NonNegative, Positive, unit
 from .drawing import Drawing, Point, Shape, box
 from .mechanism import IDEAL, Mechanism, Size, friction, link_end, rod, usual_friction
 from .plant import UNLIMITED, Plant, Signal
@@ -55,20 +55,22 @@ class Cart(NamedTuple):
 
 
 class CartPole(Mechanism, frozen=True, kw_only=True, tag="cartpole"):
-    cart_mass: Size = 1.0  # kg
-    m1: Size = 0.3
-    l1: Size = 1.0  # m
-    lc1: Positive = 0.5  # m, from the pivot to the pole's centre of mass
-    i1: NonNegative = 0.0  # kg·m², about that centre
-    cart_viscous: NonNegative = 0.0  # N·s/m
-    cart_coulomb: NonNegative = 0.0  # N
-    viscous1: NonNegative = 0.0  # N·m·s/rad
-    coulomb1: NonNegative = 0.0  # N·m
-    force_limit: Positive = 10.0  # N
-    x_limit: Positive | None = 1.0  # m, from the middle of the rail to either end
-    cart_speed_limit: Positive | None = None  # m/s
-    x_step: NonNegative = 0.0  # m, of the cart's encoder
-    fall_limit: Positive | None = None  # rad; if set, leaning further from upright is a fault
+    cart_mass: Annotated[Size, unit("kg")] = 1.0
+    m1: Annotated[Size, unit("kg")] = 0.3
+    l1: Annotated[Size, unit("m")] = 1.0
+    lc1: Annotated[Positive, unit("m")] = 0.5  # from the pivot to the pole's centre of mass
+    i1: Annotated[NonNegative, unit("kg·m²")] = 0.0  # about that centre
+    cart_viscous: Annotated[NonNegative, unit("N·s/m")] = 0.0
+    cart_coulomb: Annotated[NonNegative, unit("N")] = 0.0
+    viscous1: Annotated[NonNegative, unit("N·m·s/rad")] = 0.0
+    coulomb1: Annotated[NonNegative, unit("N·m")] = 0.0
+    force_limit: Annotated[Positive, unit("N")] = 10.0
+    # From the middle of the rail to either end:
+    x_limit: Annotated[Positive, unit("m")] | None = 1.0
+    cart_speed_limit: Annotated[Positive, unit("m/s")] | None = None
+    x_step: Annotated[NonNegative, unit("m")] = 0.0  # of the cart's encoder
+    # If set, leaning further from upright is a fault:
+    fall_limit: Annotated[Positive, unit("rad")] | None = None
 
     driven = (1.0, 0.0)
     upright = (0.0, pi, 0.0, 0.0)

@@ -17,7 +17,7 @@ import numpy as np
 from msgspec import Meta
 
 from ..common.kernels import Array, Real, Vector, clip, floats, kernel
-from ..common.settings import NonNegative, Number, Positive
+from ..common.settings import NonNegative, Number, Positive, unit
 from .drawing import Drawing, Point, Shape
 from .plant import UNLIMITED, Plant, Signal
 from .stages import Integrator, Near, integrator
@@ -58,20 +58,22 @@ def usual_friction(number: str, torque: float) -> dict[str, float]:
 class Mechanism(Plant, frozen=True, kw_only=True):
     integrator: Literal["rk4", "midpoint", "euler"] = "rk4"
     substeps: Annotated[int, Meta(ge=1, le=1000)] = 1
-    command_step: NonNegative = 0.0  # between the commands that the motor can give; 0 for any
-    gravity: Annotated[float, Meta(ge=0.01, le=1000)] = 9.81  # m/s²
+    # Between the commands that the motor can give; 0 for any:
+    command_step: Annotated[NonNegative, unit("{command}")] = 0.0
+    gravity: Annotated[float, Meta(ge=0.01, le=1000), unit("m/s²")] = 9.81
     encoder_counts: Annotated[int, Meta(ge=0, le=2**32)] = 8192  # in one turn; 0 for exact angles
     noise: NonNegative = 0.0  # standard deviation of each measured position
     measures_speed: bool = False
     speed_noise: NonNegative = 0.0
-    speed_limit: Positive | None = None  # rad/s, of each rotary joint
+    speed_limit: Annotated[Positive, unit("rad/s")] | None = None  # of each rotary joint
     starts_upright: bool = False
     start_spread: NonNegative = 0.1  # rad, either way
     start_speed: NonNegative = 0.0  # rad/s, either way
-    q1_tolerance: Positive = math.radians(10)  # of the goal, around upright
-    speed_tolerance: Positive = UNLIMITED
-    push: Number = 0.0  # a force on the first rotary joint, for a tenth of `time_unit`
-    push_at: NonNegative = 10.0  # s
+    q1_tolerance: Annotated[Positive, unit("rad")] = math.radians(10)  # of the goal, around upright
+    speed_tolerance: Annotated[Positive, unit("rad/s")] = UNLIMITED
+    # A force on the first rotary joint, for a tenth of `time_unit`:
+    push: Annotated[Number, unit("N·m")] = 0.0
+    push_at: Annotated[NonNegative, unit("s")] = 10.0
 
     upright: ClassVar[Vector]
     masses: ClassVar[tuple[tuple[str, ...], ...]]  # settings that vary together with each mass
@@ -205,9 +207,9 @@ class Mechanism(Plant, frozen=True, kw_only=True):
         return max(self.delay, spread) + spread
 
     def derived(self) -> dict[str, float]:
-        unit = self.time_unit
-        times = {"delay": 0.01 * unit, "duration": 20 * unit, "push_at": self.duration / 2}
-        times["hold"] = min(5 * unit, self.duration / 4)
+        pace = self.time_unit
+        times = {"delay": 0.01 * pace, "duration": 20 * pace, "push_at": self.duration / 2}
+        times["hold"] = min(5 * pace, self.duration / 4)
         return times | self.typical_friction()
 
     def varied(self, random: np.random.Generator, count: int) -> dict[str, Array]:

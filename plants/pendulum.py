@@ -1,10 +1,10 @@
 """A pendulum with a motor at its pivot that is too weak to lift it directly."""
 
 from math import cos, pi, sin
-from typing import NamedTuple
+from typing import Annotated, NamedTuple
 
 from ..common.kernels import Real, Vector, kernel
-from ..common.settings import NonNegative, Positive
+from ..common.settings import NonNegative, Positive, unit
 from .drawing import Drawing, Point
 from .mechanism import Mechanism, Size, friction, link_end, on_a_stand, rod, usual_friction
 from .plant import Plant, Signal
@@ -38,14 +38,14 @@ class Rod(NamedTuple):
 
 
 class Pendulum(Mechanism, frozen=True, kw_only=True, tag="pendulum"):
-    m1: Size = 1.0  # kg
-    l1: Size = 1.0  # m
-    lc1: Positive = 0.5  # m, from the pivot to the centre of mass
-    i1: NonNegative = 1 / 12  # kg·m², about the centre of mass
-    viscous1: NonNegative = 0.0  # N·m·s/rad
-    coulomb1: NonNegative = 0.0  # N·m
-    torque_limit: Positive = 1.0  # N·m
-    q1_limit: Positive | None = None  # rad, either way
+    m1: Annotated[Size, unit("kg")] = 1.0
+    l1: Annotated[Size, unit("m")] = 1.0
+    lc1: Annotated[Positive, unit("m")] = 0.5  # from the pivot to the centre of mass
+    i1: Annotated[NonNegative, unit("kg·m²")] = 1 / 12  # about the centre of mass
+    viscous1: Annotated[NonNegative, unit("N·m·s/rad")] = 0.0
+    coulomb1: Annotated[NonNegative, unit("N·m")] = 0.0
+    torque_limit: Annotated[Positive, unit("N·m")] = 1.0
+    q1_limit: Annotated[Positive, unit("rad")] | None = None  # either way
 
     driven = (1.0,)
     upright = (pi, 0.0)

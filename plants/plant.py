@@ -7,7 +7,7 @@ from msgspec import Meta, structs
 
 from ..common.errors import InputError
 from ..common.kernels import Array, Vector, clip, floats, leaves
-from ..common.settings import Changes, NonNegative, Positive, Settings, changed
+from ..common.settings import Changes, NonNegative, Positive, Settings, changed, unit
 from .drawing import Drawing, Point, Shape
 from .stages import SENSOR_DRAWS, Episode, Integrator, Map, Sensor, Stages
 
@@ -40,19 +40,19 @@ class Signal(NamedTuple):
 class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     """A plant's settings. Subclasses add their physics, and say how to derive what is not given."""
 
-    rate: Rate = 500.0  # Hz
-    delay: Delay = 0.0  # s, from a sample to the moment that its command acts
+    rate: Annotated[Rate, unit("Hz")] = 500.0
+    delay: Annotated[Delay, unit("s")] = 0.0  # from a sample to the moment that its command acts
     gain: Positive = 1.0  # force delivered, over force commanded
-    stall_force: Positive | None = (
-        None  # If set, the supply limits the force to this at standstill,
-    )
-    back_emf: NonNegative = 0.0  # less this much for each unit of the motor's speed.
-    dead_band: NonNegative = 0.0  # the command that gives no force yet
-    drive_noise: NonNegative = 0.0  # half-width of uniform noise on that force
-    duration: Duration = 20.0  # s, of one episode
-    hold: NonNegative = (
-        5.0  # s that success needs in the goal; with 0, reaching it ends the episode
-    )
+    # If set, the supply limits the force to `stall_force`, less `back_emf` for each unit of speed.
+    stall_force: Annotated[Positive, unit("{command}")] | None = None
+    back_emf: NonNegative = 0.0
+    # The command that gives no force yet:
+    dead_band: Annotated[NonNegative, unit("{command}")] = 0.0
+    # Half-width of uniform noise on that force:
+    drive_noise: Annotated[NonNegative, unit("{command}")] = 0.0
+    duration: Annotated[Duration, unit("s")] = 20.0  # of one episode
+    # How long success needs in the goal. With 0, reaching it ends the episode.
+    hold: Annotated[NonNegative, unit("s")] = 5.0
     variation: Annotated[float, Meta(ge=0, le=5)] = 1.0  # scales the spread of randomised plants
     automatic: tuple[str, ...] = ()  # the settings that follow `derived` until they are set
 

@@ -13,7 +13,18 @@ CHECKS = [
     ["ruff", "format", "--check", ROOT],
     ["mypy", "--config-file", SETTINGS, "-p", "rigloop"],
     ["lint-imports", SETTINGS],
-    ["pytest", "-q", "--confcutdir", ROOT / "tests", ROOT / "tests", *sys.argv[1:]],
+    [
+        "pytest",
+        "-q",
+        "-n",
+        "2",
+        "--dist",
+        "loadfile",
+        "--confcutdir",
+        ROOT / "tests",
+        ROOT / "tests",
+        *sys.argv[1:],
+    ],
 ]
 
 if __name__ == "__main__":

@@ -8,6 +8,12 @@ import pytest
 from hypothesis import settings
 from support import RIGLOOP
 
+os.environ["QT_QPA_PLATFORM"] = "offscreen"
+with contextlib.suppress(ImportError):  # Without its system libraries, the window's tests skip.
+    import PySide6.QtWidgets  # noqa: F401
+
+    pytest_plugins = ["pytestqt.plugin"]
+
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
 
@@ -18,6 +24,7 @@ def in_a_scratch_folder(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     with tempfile.TemporaryDirectory() as private:
         monkeypatch.setenv("XDG_RUNTIME_DIR", private)
+        monkeypatch.setenv("XDG_CONFIG_HOME", private)
         yield
 
 

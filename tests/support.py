@@ -1,5 +1,6 @@
 """Helpers for tests that drive real processes and sockets."""
 
+import contextlib
 import json
 import subprocess
 import sys
@@ -67,7 +68,13 @@ def service(launch, *arguments, name="default"):
     )
     assert process.poll() is None, process.stderr.read()
     client = rigloop.connect(name)
-    until(lambda: client.status().ticks)
+
+    def ticking():
+        with contextlib.suppress(rigloop.RigloopError):  # It is still starting.
+            return client.status().ticks
+        assert process.poll() is None, process.stderr.read()
+
+    until(ticking, 120)
     return process, client
 
 

@@ -86,7 +86,7 @@ def compare_on_rig(
                 file.check_may_drive(host.setup.rig)
         operations.reserved = "comparing controllers"
         bench = LiveBench(host, patient=False)
-        host.do("permit").result()
+        host.launch("permit")
         for episode in range(episodes):
             for turn in np.roll(range(len(files)), -episode):
                 trials[turn].append(_figures(bench.episode(files[turn], (seed + episode) % 2**63)))

@@ -84,7 +84,7 @@ def run(
             before = setup
         if learn:
             operations.learn(lesson, output, force, operations.after_learning, options.duration)
-        host.do(operations.arming() if arm or not host.setup.rig else "watch").result()
+        host.launch(operations.arming() if arm or not host.setup.rig else "watch")
 
     plan = Plan(file, file.plant if plant is None else plant, options, changes, balance_only)
     plan.record, plan.force, plan.name, plan.listen, plan.keys = record, force, name, listen, keys

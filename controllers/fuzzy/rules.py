@@ -28,7 +28,7 @@ from ...common.kernels import (
     uniform,
     unpack,
 )
-from ...common.settings import Positive
+from ...common.settings import Positive, unit
 from ...plants.car import KMH, Car
 from ...plants.plant import Plant
 from ...plants.stages import DRAWS, POLICY_DRAW
@@ -207,9 +207,8 @@ def car(plant: Plant) -> Car:
 class Fuzzy(Method, frozen=True, kw_only=True, tag="fuzzy"):
     memberships: Literal["sigmoid", "neural"] = "sigmoid"
     temperature: Annotated[float, Meta(ge=0.02, le=100)] = 0.2
-    set_speed: Positive | None = (
-        None  # m/s; if set, the envelope keeps to it and to a safe distance
-    )
+    # If set, the envelope keeps to it and to a safe distance.
+    set_speed: Annotated[Positive, unit("m/s")] | None = None
 
     notes = ("last_lead_speed", "lead_braking")
     practice_notes = ("turn", "gap_input", "speed_input", "output")

@@ -161,6 +161,9 @@ def acrobot_with_speeds(plant: Plant) -> Acrobot:
 
 
 class Blend(Method, frozen=True, kw_only=True, tag="blend"):
+    notes = ("turn", "last_tick", "roughness", "felt_command", "found_delay", "stray_torque")
+    strength = "limit"
+
     def weight_count(self, plant: Plant) -> int:
         acrobot_with_speeds(plant)
         return len(leaves(TUNING))

@@ -40,7 +40,7 @@ class _Disk(io.BytesIO):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self._file, self._committed = path.open("wb", buffering=0), 0
+        self.file, self._committed = path.open("wb", buffering=0), 0
 
     def tell(self) -> int:
         return self._committed + super().tell()
@@ -51,16 +51,16 @@ class _Disk(io.BytesIO):
         except OSError:
             with contextlib.suppress(OSError):
                 self._put(_ending())  # This much room was already ours.
-                self._file.truncate()
+                self.file.truncate()
             raise
         self._committed = self.tell()
         self.seek(0)
         self.truncate()
 
     def _put(self, data: bytes) -> None:
-        self._file.seek(self._committed)
+        self.file.seek(self._committed)
         while data:
-            data = data[self._file.write(data) :]
+            data = data[self.file.write(data) :]
 
 
 class RecordingWriter:
@@ -119,3 +119,4 @@ class RecordingWriter:
         self.flush()
         self._writer.finish()
         self._disk.commit(b"")
+        self._disk.file.close()

@@ -54,16 +54,19 @@ class Bridge(PlantServer):
 
     def _forget_changes(self) -> None:
         self._body = self._rig.plant.body()  # which the goal is judged by
+        self._hardware.drive.limits = self._rig.plant.command.low, self._rig.plant.command.high
 
     def _adjust(self, message: Change | Push) -> None:
         if isinstance(message, Change) and type(message.plant) is type(self._rig.plant):
             self._body = self._rig.plant.aiming_as(message.plant).body()
+            self._hardware.drive.limits = message.plant.command.low, message.plant.command.high
 
-    def _emergency_stop(self) -> None:
+    def _emergency_stop(self) -> bool:
         """Tell the board at once. The session may be waiting for a sample, or for the service."""
         super()._emergency_stop()
         with contextlib.suppress(RigFault):
             self._hardware.device.send(wire.Stop())
+        return True  # A board that cannot be told has cut its output by itself.
 
     def _check_for_stop(self) -> None:
         if self.stop_requested:

@@ -47,6 +47,7 @@ class Drive:
 
     def __init__(self, rig: Rig, track: Track) -> None:
         plant, self._motor, self._track = rig.plant, rig.motor, track
+        self.limits = plant.command.low, plant.command.high  # A live setting may tighten them.
         self._reverses = plant.safe_output == 0
         # By the time that a command acts, the force will itself have changed the speed.
         late = plant.delay + 2 * DAMPING / track.bandwidth
@@ -54,7 +55,7 @@ class Drive:
 
     def duty(self, force: float, at_rest: bool = False) -> int:
         """`at_rest` leaves the measured speed out, for when its sign is not yet trusted."""
-        if force == 0:
+        if (force := clip(force, *self.limits)) == 0:
             return 0  # No force means no voltage, even if the motor then drags a little.
         motor, speed = self._motor, 0.0 if at_rest else self._track.rate
         share = (force * self._boost + motor.back_emf * speed) / motor.per_duty

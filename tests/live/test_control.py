@@ -5,12 +5,14 @@ import subprocess
 import sys
 from pathlib import Path
 
+import msgpack
 import numpy as np
 import pytest
 import rigloop
 from rigloop import InputError
+from rigloop.hil import sockets
 from rigloop.hil.telemetry import Event, Ticks
-from support import all_end, children, command, result_of, service, until
+from support import all_end, children, command, result_of, serve, service, until
 
 
 def ticks_pass(client, count=20):
@@ -173,3 +175,30 @@ def test_a_client_finds_its_service_again_after_a_restart(launch):
         client.arm()
     service(launch, "pendulum-swarm", "--speed=1")
     assert client.status().controller == "pendulum-swarm"
+
+
+def test_an_emergency_stop_ends_a_run_that_is_still_starting(launch):
+    plant, endpoint = serve(launch, "acrobot")
+    plant.suspend()  # The run waits for its welcome.
+    run = launch("run", "acrobot-swarm", "--plant", endpoint)
+    until(rigloop.services)
+    rigloop.connect().estop()
+    plant.resume()
+    assert "stopped while it was starting" in run.communicate()[1]
+
+
+def test_a_reset_never_overtakes_a_later_emergency_stop(launch):
+    _, client = service(launch, "pendulum-swarm", "--speed=1")
+    client.estop()
+    with sockets.connect(rigloop.services()[0].endpoint) as socket:
+        for request in ({"do": "swap", "plant": "pendulum"}, {"do": "reset"}, {"do": "estop"}):
+            socket.send(msgpack.packb(request))
+        assert [msgpack.unpackb(socket.recv())["error"] for _ in range(3)] == [None] * 3
+    assert client.status().fault == "estop"
+
+
+def test_a_scenario_with_a_push_to_come_refuses_a_swap(launch):
+    Path("s.toml").write_text("[[event]]\nat = 1000\npush = 3")
+    _, client = service(launch, "acrobot-swarm", "--speed=1", "--scenario=s.toml")
+    with pytest.raises(InputError, match="a scenario still has changes"):
+        client.swap("pendulum-swarm", plant="pendulum")

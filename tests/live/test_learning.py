@@ -113,3 +113,12 @@ def test_a_reward_is_learned_from_a_recording_of_a_person_driving(launch):
     lesson = {"expert": "me.mcap", "episodes": 16, "tests": 1}
     learning = rigloop.run("car-fuzzy", lockstep=True, learn=True, settings=lesson).learning
     assert rigloop.load(learning.checkpoint).file.tables["reward"].max() > 0
+
+
+def test_a_limit_that_breaks_during_a_stop_does_not_arm_again(launch):
+    _, client = service(launch, "cartpole-swarm", "--speed=10", "--set=x_limit=0.15", "--learn")
+    for _ in range(25):
+        client.reset(), client.arm(wait=False)
+        ticks = client.status().ticks
+        until(lambda ticks=ticks: client.status().ticks > ticks + 40)
+        assert client.stop().state in ("disarmed", "faulted")

@@ -32,7 +32,7 @@ def test_a_recording_holds_every_tick_in_a_form_that_viewers_read():
         jsonschema.validate(
             {key: value for key, value in message.items() if value is not None}, described
         )
-    assert [event["name"] for *_, event in events][:3] == ["setup", "begin", "arm"]
+    assert [event["name"] for *_, event in events][:4] == ["setup", "snapshot", "begin", "arm"]
     with open("a.mcap", "rb") as file:
         (attachment,) = make_reader(file).iter_attachments()
     Path("used.npz").write_bytes(attachment.data)
@@ -136,3 +136,13 @@ def test_a_recorder_that_falls_behind_leaves_a_marked_gap(monkeypatch):
     (gap, *_) = (event for *_, event in messages("a.mcap", "/events") if event["name"] == "gap")
     assert (replayed.gaps > 0, replayed.different_ticks) == (True, 0)
     assert replayed.ticks > gap["tick"]
+
+
+def test_a_run_that_cannot_start_leaves_its_files_alone():
+    Path("a.mcap").write_text("earlier")
+    rigloop.load("car-fuzzy").file.save(Path("mine.npz"))
+    with pytest.raises(InputError, match=r"none\.toml"):
+        rigloop.run("mine.npz", lockstep=True, scenario="none.toml", record="a.mcap", force=True)
+    with pytest.raises(InputError, match="own inputs"):
+        rigloop.run("mine.npz", lockstep=True, record="mine.npz", force=True)
+    assert Path("a.mcap").read_text() == "earlier"

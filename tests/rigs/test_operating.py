@@ -20,10 +20,12 @@ def saved(name):
 def test_from_simulation_to_a_rig_and_back(launch):
     with emulated("pendulum") as rig:
         _, client = service(launch, saved("pendulum"), "--speed=1")
+        client.learn(), client.learn("revert")
         moved = client.swap(plant="rig.toml")
         rig.wait(1)
         assert (moved.state, moved.physical, rig.last_driven) == ("disarmed", True, None)
         for request, cause in [
+            (lambda: client.learn("revert"), "no learning"),
             (lambda: client.set(m1=1), "part of the rig"),
             (lambda: client.set(torque_limit=0.2), "only be tighter"),
             (lambda: client.drive(0.1), "only a simulation"),

@@ -28,7 +28,7 @@ class LiveBench:
 
     def __init__(self, host: Host, patient: bool) -> None:
         self._host, self.patient, self._usual = host, patient, host.setup
-        self.paused = self.abandoned = False
+        self.paused = self.abandoned = self._listening = False
         self.seconds = 0.0  # of the plant's time, in all episodes
         self._batches: list[Ticks] | None = None
         self._outcomes: list[Event] = []
@@ -49,12 +49,15 @@ class LiveBench:
         return self._host.channel.progress.state is State.RESTING
 
     def _hear(self, item: Ticks | Event) -> None:
+        if not self._listening:
+            return
         if isinstance(item, Event):
             if item.name == "episode":
+                self._listening = False
                 self._outcomes.append(item)
-            elif item.name == "begin" and not self._outcomes:
+            elif item.name == "begin":
                 self._batches = []
-        elif self._batches is not None and not self._outcomes:
+        elif self._batches is not None:
             self._batches.append(item)
 
     def episode(
@@ -75,7 +78,7 @@ class LiveBench:
                 setup = replace(usual, file=file) if tuned else usual.with_controller(file)
                 host.change(replace(setup, practice=practice))
                 self._holding = file, practice
-            self._batches, self._outcomes = None, []
+            self._batches, self._outcomes, self._listening = None, [], True
             host.channel.order(Episode(seed, enough)).result()
             host.channel.wait_until(lambda: self._outcomes)
             outcome = self._outcomes[0].value if self._batches else None

@@ -20,7 +20,6 @@ from ...controllers.fuzzy.rules import Fuzzy
 from ...controllers.method import Practice
 from ...controllers.online import cmac, fuzzy, swarm
 from ...controllers.online.lesson import Lesson, Trial
-from ...hil.setups import Setup
 from ...hil.status import Learning
 from ..recordings import export
 from .bench import Abandoned, LiveBench
@@ -179,8 +178,8 @@ class Course:
         self._saved_at = monotonic()
 
     def adopt(self, file: ControllerFile) -> None:
-        setup: Setup = replace(self.start, file=file, plant=self._host.setup.plant)
-        self._host.change(setup)
+        now = self._host.setup
+        self._host.change(replace(self.start, file=file, plant=now.plant, rig=now.rig))
         self._progress.adopted = file is not self.start.file
 
 

@@ -1,8 +1,10 @@
 """Serves the public interface. What is urgent is done at once, and what is slow waits in a queue."""
 
 import contextlib
+import functools
 import queue
 import threading
+from collections.abc import Callable
 from concurrent.futures import Future
 from time import perf_counter
 from typing import TYPE_CHECKING, Any, NamedTuple
@@ -18,8 +20,11 @@ from ...hil.names import Card, Claim
 from ...hil.requests import Reply
 from ...hil.service import LEASE_SECONDS
 from ...hil.setups import Setup
+from ...hil.status import Status
 from ...hil.stopping import StopListener
 from ...hil.telemetry import Event, Ticks
+from ...hil.warden import UNPLUGGED
+from .channel import Over
 from .host import Host
 from .operations import Operations
 
@@ -59,10 +64,11 @@ class Desk:
     ) -> None:
         self._host, self._operations, self._claim, self._gate = host, operations, claim, gate
         self._subscribers: set[Caller] = set()
-        self._slow: queue.Queue[tuple[Caller, Any] | None] = queue.Queue()
+        self._slow: queue.Queue[Any] = queue.Queue()
         self._lease: str | None = None
         self._owner_silent, self._looked = 0.0, perf_counter()
         self._driven_at: float | None = None
+        self.called_off = False  # A client has stopped it while it was starting.
         self.operated = False  # A client has armed the plant.
         self._local, self.endpoint = sockets.listen("service", queue=sockets.QUEUE)
         self._sockets, self.address, self._relay = [stack.enter_context(self._local)], "", None
@@ -70,13 +76,10 @@ class Desk:
         if gate:
             remote, self.address = gate.listen("requests")
             self._sockets.append(stack.enter_context(remote))
-            self._relay = StopListener(gate.listen("stop"), self._press)
+            self._relay = StopListener(gate.listen("stop"), self._relayed_stop)
             stack.callback(self._relay.close)
         stack.callback(self._last_replies)
 
-    def open(self) -> None:
-        """Begin to serve, once the service has a plant."""
-        host = self._host
         for socket in self._sockets:
             socket.router_mandatory = True
             host.reactor.watch(socket, lambda socket=socket: self._receive(socket))  # type: ignore[misc]
@@ -85,19 +88,26 @@ class Desk:
         self._announce()
 
     def _announce(self) -> None:
-        station = self._host.station
-        self._claim.announce(
-            Card(self._claim.name, self.endpoint, station.button.endpoint, station.keys)
-        )
+        """The card is there from the start, so that an emergency stop finds a run that is starting."""
+        card = Card(self._claim.name, self.endpoint)
+        if self._host.attached:
+            card.stop, card.keys = self._host.station.button.endpoint, self._host.station.keys
+        self._claim.announce(card)
 
     def _last_replies(self) -> None:
         self._slow.put(None)
         for socket in self._sockets:
             socket.linger = 100
 
-    def _press(self) -> None:
-        if self._host.attached:
-            self._host.station.button.press()
+    def _relayed_stop(self) -> bool:
+        """Runs in the relay's thread. Whether the plant has confirmed it."""
+        host = self._host
+        self.called_off |= not host.launched
+        confirmed = host.attached and host.station.button.press(patience=0.5)
+        with contextlib.suppress(Over):
+            if host.attached:
+                host.do("fault", Fault.ESTOP)
+        return confirmed
 
     def _publish(self, item: Ticks | Event) -> None:
         if self._subscribers:
@@ -135,10 +145,15 @@ class Desk:
     def _dispatch(self, caller: Caller, request: Any) -> None:
         if not (caller.may_control or isinstance(request, requests.Watching)):
             raise InputError("this key may only watch")
-        if isinstance(request, requests.Slow | requests.Controller):
-            if self._slow.qsize() >= (MAX_WAITING if caller.may_control else 1):
-                raise RigloopError("the service is busy with other requests; try again")
-            self._slow.put((caller, request))
+        host, operations = self._host, self._operations
+        if not host.launched:
+            self._while_starting(caller, request)
+        elif isinstance(request, requests.Slow):
+            self._queue(caller, request, lambda: operations.perform(request, caller.remote))
+        elif isinstance(request, requests.Controller):
+            self._queue(caller, request, lambda: ((file := host.setup.file).name, file.to_bytes()))
+        elif isinstance(request, requests.Reset) and host.channel.progress.fault in UNPLUGGED:
+            self._queue(caller, request, functools.partial(operations.reopen, host.stops))
         elif isinstance(result := self._at_once(caller, request), Future):
             result.add_done_callback(
                 lambda done: self._conclude(caller, request.id, done.exception())
@@ -146,17 +161,28 @@ class Desk:
         else:
             caller.send(link.encode(Reply(request.id, result)))
 
+    def _while_starting(self, caller: Caller, request: Any) -> None:
+        if not isinstance(request, requests.Estop | requests.Stop | requests.Quit):
+            raise RigloopError("the service is still starting; try again in a moment")
+        self.called_off = True
+        caller.send(link.encode(Reply(request.id, Status(name=self._claim.name))))
+
     def _at_once(self, caller: Caller, request: Any) -> Any:
         host = self._host
         match request:
             case requests.Estop():
-                self._press()
+                host.station.button.press()
                 return host.do("fault", Fault.ESTOP)
             case requests.Stop(lease) if lease in (None, self._lease):
                 self._lease = None
                 return host.do("stop")
             case requests.Quit():
                 return host.do("finish")
+            case requests.Reset():
+                host.problem = None
+                return host.do("reset")
+            case requests.Arm() if host.moving or host.channel.progress.busy:
+                raise InputError("not armed: a plant or a controller is being loaded; try again")
             case requests.Arm(lease):
                 arming = host.do(self._operations.arming())
                 self._lease, self._owner_silent, self.operated, host.problem = (
@@ -195,18 +221,18 @@ class Desk:
             core=None if caller.remote else self._host.station.core,
         )
 
+    def _queue(self, caller: Caller, request: Any, job: Callable[[], Any]) -> None:
+        if self._slow.qsize() >= (MAX_WAITING if caller.may_control else 1):
+            raise RigloopError("the service is busy with other requests; try again")
+        self._slow.put((caller, request.id, job))
+
     def _work(self) -> None:
-        while job := self._slow.get():
-            caller, request = job
+        while entry := self._slow.get():
+            caller, number, job = entry
             try:
-                if isinstance(request, requests.Controller):
-                    file = self._host.setup.file
-                    self._conclude(caller, request.id, None, (file.name, file.to_bytes()))
-                else:
-                    self._operations.perform(request, caller.remote)
-                    self._conclude(caller, request.id, None)
+                self._conclude(caller, number, None, job())
             except Exception as error:  # One bad request must not end the service of the others.
-                self._conclude(caller, request.id, error)
+                self._conclude(caller, number, error)
 
     def _conclude(
         self, caller: Caller, number: int, error: BaseException | None, result: Any = None

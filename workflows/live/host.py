@@ -1,6 +1,6 @@
 """Hosts one service: reads its files, starts its processes, and passes its news on.
 
-Whatever is slow happens here, in another process than the tick. `change`, `move` and `reset` wait
+Whatever is slow happens here, in another process than the tick. `change`, `move` and `reopen` wait
 for the service, so they run in any thread but the reactor's.
 """
 
@@ -25,7 +25,6 @@ from ...hil.orders import Adopt, Attach, Do, Forward, Load, Options
 from ...hil.setups import Setup
 from ...hil.status import Learning, Status, Tally
 from ...hil.telemetry import Event, Ticks, columns_of
-from ...hil.warden import UNPLUGGED
 from ...plants.plant import Plant
 from .channel import Channel
 from .reactor import Reactor
@@ -47,7 +46,10 @@ class Host:
         stack.callback(self._close)
         self.listeners: list[Callable[[Ticks | Event], None]] = []
         self.on_move: Callable[[], None] = lambda: None
-        self.attached = self.moving = False
+        self.attached = self.launched = self.moving = False
+        self.first_recording: Path | None = None
+        self.stops = 0  # emergency stops so far
+        self._last_scheduled = -1  # the tick of a scenario's last event
         self._started = time.time()
         self.address = ""  # on the network
         self.problem: str | None = None
@@ -129,16 +131,26 @@ class Host:
 
     def do(self, deed: str, value: Any = None) -> Future[Any]:
         if deed in ("arm", "permit"):
-            if self.moving:
-                raise InputError("not armed: the plant is being swapped")
             _check_drive(self.setup)
+        if deed == "fault":
+            self.stops += 1
         return self.channel.order(Do(deed, value))
+
+    def launch(self, deed: str) -> None:
+        """Begin the run's first session, once all has been checked."""
+        if deed != "watch":
+            _check_drive(self.setup)
+        if self.first_recording:
+            self.record(self.first_recording)
+        begun, self.launched = self.do(deed), True
+        begun.result()
 
     def forward(self, message: Push | Pace, at: int | None = None) -> None:
         if self.setup.rig:
             raise InputError("only a simulation can be pushed, paused or slowed")
         if isinstance(message, Push):
             self.setup.plant.check_push(message.forces)
+        self._last_scheduled = max(self._last_scheduled, -1 if at is None else at)
         self.channel.order(Forward(message, at=at)).result()
 
     def preload(self, setup: Setup, options: Options) -> None:
@@ -149,7 +161,7 @@ class Host:
                 self.channel.order(Load(other.program()))
 
     def check_unscheduled(self) -> None:
-        if self._ordered:
+        if self._ordered or self.channel.progress.tick <= self._last_scheduled:
             raise InputError("a scenario still has changes to make; wait for its end")
 
     def change(self, setup: Setup, at: int | None = None, after: Setup | None = None) -> None:
@@ -206,12 +218,17 @@ class Host:
                 self.channel.wait_until(lambda: self.channel.progress.state is not State.STOPPING)
             self.attach(station, setup, options)
         except RigloopError:
+            self.moving = False
             self._drop(station)
             raise
+        try:
+            self._drop(old)
+            self._settle_in(setup, options)
         finally:
             self.moving = False
-        self._drop(old)
-        if station.physical and self._records_rigs and not self.tape.recorder:
+
+    def _settle_in(self, setup: Setup, options: Options) -> None:
+        if setup.rig and self._records_rigs and not self.tape.recorder:
             try:
                 self.record(recording_path(None, force=False))
             except RigloopError as error:
@@ -220,18 +237,18 @@ class Host:
         self.do("watch").result()
 
     def record(self, path: Path) -> None:
-        self.tape.start(path, from_first_tick=not self.attached)
-        if self.attached:
-            self.tape.keep_off(self.station.core)
+        self.tape.start(path)
+        self.tape.keep_off(self.station.core)
 
-    def reset(self, options: Options) -> None:
-        if self.channel.progress.fault in UNPLUGGED:
-            self.station.greet()  # opens the port again, and measures the link anew
-            plant = msgspec.structs.replace(self.setup.plant, delay=self.station.plant.delay)
-            self.attach(
-                self.station, on_station(replace(self.setup, plant=plant), self.station), options
-            )
-        self.problem = None
+    def reopen(self, options: Options, stops: int) -> None:
+        """Reset after a board was lost, unless there has been a stop since there were `stops`."""
+        self.station.greet()  # opens the port again, and measures the link anew
+        plant = msgspec.structs.replace(self.setup.plant, delay=self.station.plant.delay)
+        self.attach(
+            self.station, on_station(replace(self.setup, plant=plant), self.station), options
+        )
+        if stops != self.stops:
+            raise InputError("not reset: an emergency stop came meanwhile")
         self.do("reset").result()
 
 

@@ -46,7 +46,7 @@ class Plan:
 
 
 def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -> Status:
-    """Start the processes, let `job` arm or order episodes, and serve until the run is over."""
+    """Start the processes, and serve until the run is over. `job` must call `Host.launch`."""
     own, others = split_settings(plan.settings)
     station = Station(plan.plant, others, plan.keys)
 
@@ -58,9 +58,9 @@ def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -
         paired(station.expected)
     named = None if isinstance(plan.record, bool) else plan.record
     wanted = plan.record or (station.is_rig_file and plan.record is None)
-    path = recording_path(named, plan.force) if wanted else None
+    path = recording_path(named, plan.force, (plan.file.name, plan.plant)) if wanted else None
 
-    def start(host: Host, operations: Operations, desk: Desk) -> None:
+    def start(host: Host, operations: Operations) -> None:
         if station.expected:
             host.preload(paired(station.expected), plan.options)
         station.open(None)
@@ -70,11 +70,10 @@ def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -
         setup = on_station(paired(station.plant), station)
         host.preload(setup, plan.options)
         if path or (station.physical and plan.record is None):
-            host.record(path or recording_path(None, force=False))
+            host.first_recording = path or recording_path(None, force=False)
         if plan.one_episode:
             host.do("last", setup.plant.duration)
         host.attach(station, setup, plan.options)
-        host.reactor.call(desk.open)
         job(host, operations)
 
     with contextlib.ExitStack() as stack:
@@ -94,7 +93,7 @@ def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -
         desk = Desk(stack, host, operations, claim, gate)
         host.address = desk.address
         host.channel.open(plan.options)
-        interrupted = _Run(host, desk, on_status).serve(lambda: start(host, operations, desk))
+        interrupted = _Run(host, desk, on_status).serve(lambda: start(host, operations))
     if interrupted:
         raise Interrupted(host.status())
     return host.status()
@@ -148,8 +147,8 @@ class _Run:
         host, beat_at = self._host, 0.0
         while not (host.channel.progress.over or host.lost or perf_counter() > deadline):
             host.reactor.turn(HEARTBEAT_SECONDS / 4)
-            if self._error:
-                raise self._error
+            if self._error or self._desk.called_off:
+                raise self._error or RigloopError("it was stopped while it was starting")
             if perf_counter() > beat_at:
                 beat_at = perf_counter() + HEARTBEAT_SECONDS
                 host.check_processes()

@@ -39,8 +39,6 @@ class Operations:
         host = self._host
         self._check_names(request, remote)
         match request:
-            case requests.Reset():
-                host.reset(self._options)
             case requests.Push(forces, seconds):
                 host.forward(link.Push(forces, seconds))
             case requests.Pace(speed, paused):
@@ -54,10 +52,13 @@ class Operations:
                 host.tape.path = None
             case requests.Record(_, path, force):
                 self._check_free()
-                host.record(recording_path(path, force))
+                host.record(recording_path(path, force, [*self._known, host.setup.file.name]))
                 self._known.add(str(host.tape.path))
             case requests.Learn():
                 self._learn(request)
+
+    def reopen(self, stops: int) -> None:
+        self._host.reopen(self._options, stops)
 
     def _check_names(self, request: requests.Slow, remote: bool) -> None:
         """A client on the network must not reach into this machine's files."""
@@ -66,6 +67,10 @@ class Operations:
         named = [getattr(request, "plant", None)]
         named += [None if getattr(request, "data", None) else getattr(request, "controller", None)]
         settings = getattr(request, "settings", {}).items()
+        if remote and "lead_column" in {key.lower() for key, _ in settings}:
+            raise InputError(
+                "a remote client cannot name the service's files; send the profile itself"
+            )
         named += [value for key, value in settings if key.lower() in ("lead", "expert")]
         for name in (name for name in named if isinstance(name, str)):
             if not remote:
@@ -91,7 +96,7 @@ class Operations:
 
     def _swap(self, request: requests.Swap) -> None:
         self._check_free()
-        host, setup = self._host, self._host.setup
+        host, setup, self.course = self._host, self._host.setup, None
         if request.data is not None:
             name = request.controller or "uploaded"
             setup = setup.with_controller(ControllerFile.from_bytes(request.data, name))

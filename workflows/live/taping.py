@@ -1,7 +1,7 @@
 """Starts and ends the host's recordings, and says when one fails."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 
 from ...common import system
@@ -14,9 +14,11 @@ from ...hil.telemetry import Event, Ticks
 from .channel import Channel
 
 
-def recording_path(path: PathLike | None, force: bool) -> Path:
+def recording_path(path: PathLike | None, force: bool, inputs: Iterable[object] = ()) -> Path:
     """Check that `path` may be written. Without one, a new name in the working folder."""
     chosen = Path(path) if path else unused(Path(time.strftime("rigloop-%Y%m%d-%H%M%S.mcap")))
+    if chosen.resolve() in [Path(str(name)).resolve() for name in inputs]:
+        raise InputError(f"{path} is one of the run's own inputs; record to another file")
     try:
         check_writable(chosen, force)
     except InputError as error:
@@ -33,13 +35,12 @@ class Tape:
         )
         self._rolling = False
 
-    def start(self, path: Path, from_first_tick: bool) -> None:
+    def start(self, path: Path) -> None:
         if self.recorder:
             raise InputError(f"it is already recording, to {self.path}")
-        self._rolling = from_first_tick
+        self._rolling = False  # until the snapshot
         self.recorder, self.path = Recorder(path), path
-        if not from_first_tick:
-            self._channel.order(Do("snapshot")).result()
+        self._channel.order(Do("snapshot")).result()
 
     def keep_off(self, core: int | None) -> None:
         if recorder := self.recorder:
@@ -69,3 +70,5 @@ class Tape:
         recorder, self.recorder = self.recorder, None
         if recorder and (failure := recorder.close()):
             self._complain(failure)
+        if self.path and not self.path.exists():
+            self.path = None  # It had no ticks.
