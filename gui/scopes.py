@@ -93,6 +93,7 @@ class Scopes(Panel):
             Traces(plot.vb, colours[: len(names)], self.source.theme, labelled=not self.plots)
         ] = names
         self.plots.append(plot)
+        self._titles.append(signal.name)
 
     def describe(self, told: Any) -> None:
         for traces, signal in zip(

@@ -5,7 +5,7 @@ import pytest
 pytest.importorskip("PySide6.QtWidgets", exc_type=ImportError)
 
 from PySide6.QtCore import Qt
-from PySide6.QtWidgets import QFileDialog, QLineEdit, QTabBar
+from PySide6.QtWidgets import QApplication, QDialogButtonBox, QFileDialog, QLineEdit, QTabBar
 from rigloop.gui.window import Window
 
 LEFT = Qt.MouseButton.LeftButton
@@ -20,7 +20,14 @@ class User:
         self.window.show()
 
     def until(self, condition):
-        self.qtbot.waitUntil(lambda: bool(condition()), timeout=120_000)
+        def check():
+            assert condition(), (
+                self.source.trouble,
+                self.window.header.error.text(),
+                self.source.status,
+            )
+
+        self.qtbot.waitUntil(check, timeout=90_000)
 
     def sees(self, **fields):
         """Wait for a status with these fields, and for its ticks."""
@@ -59,4 +66,10 @@ class User:
 
     def names_file(self, name):
         (dialog,) = (each for each in self.window.findChildren(QFileDialog) if each.isVisible())
-        self.types(dialog.findChild(QLineEdit, "fileNameEdit"), name)
+        box = dialog.findChild(QLineEdit, "fileNameEdit")
+        self.until(box.hasFocus)
+        box.selectAll()
+        self.qtbot.keyClicks(box, name)
+        if popup := QApplication.activePopupWidget():
+            popup.close()
+        self.clicks(dialog.findChild(QDialogButtonBox).buttons()[0])

@@ -1,15 +1,15 @@
 """Each flow of the window, against a real service."""
 
 import csv
-import os
 import subprocess
+import sys
 from pathlib import Path
 
 import numpy as np
 import psutil
 import pytest
 import rigloop
-from support import RIGLOOP, all_end, command, service, until
+from support import all_end, command, service, until
 from windows import LEFT, Qt, User
 
 # isort: split
@@ -120,7 +120,7 @@ def test_pushing_pausing_and_reading_the_scopes(qtbot, launch):
     spot = scopes.canvas.mapFromScene(scopes.plots[0].vb.mapViewToScene(QPointF(held[1] - 0.2, 0)))
     wheel = QWheelEvent(
         spot,
-        spot,
+        scopes.canvas.viewport().mapToGlobal(spot),
         QPoint(),
         QPoint(0, 1200),
         Qt.MouseButton.NoButton,
@@ -192,6 +192,7 @@ def test_learning_and_training(qtbot, launch):
     user.clicks(learn.buttons["start"]), user.clicks(learn.buttons["keep"])
     user.until(lambda: user.source.status.learning.phase == "done")
 
+    user.picks(user.window.animation.speed, "Tenth speed"), user.sees(speed=0.1)
     user.opens("Train"), user.picks(train.recipe, "pendulum-swarm"), user.clicks(train.start)
     user.clicks(train.swap), user.sees(controller=str(Path("pendulum-swarm.npz").resolve()))
     assert rigloop.load("pendulum-swarm.npz").file.plant.viscous1 == 0.25
@@ -296,12 +297,18 @@ def test_the_demo_opens_the_window_and_ends_with_it(launch):
 
 def test_freezing_or_killing_an_attached_window_disturbs_nothing(launch):
     _, client = service(launch, "acrobot-swarm", "--speed=4")
-    with psutil.Popen([*RIGLOOP, "gui"], env=os.environ, stderr=subprocess.DEVNULL) as window:
-        until(lambda: sum(link.family == 1 for link in window.net_connections("unix")) > 4)
+    script = (
+        "from PySide6.QtWidgets import QApplication; from rigloop.gui.window import Window;"
+        "application, window = QApplication([]), Window(); window.show();"
+        "window.source.described.connect(lambda: print(flush=True)); application.exec()"
+    )
+    with psutil.Popen([sys.executable, "-c", script], stdout=subprocess.PIPE) as window:
+        window.stdout.readline()
+        states = []
         for harm in (window.suspend, window.kill):
             harm()
             goal = client.status().seconds + 8
-            assert (
-                until(lambda goal=goal: (status := client.status()).seconds > goal and status).state
-                == "armed"
+            states.append(
+                until(lambda goal=goal: (now := client.status()).seconds > goal and now).state
             )
+    assert states == ["armed"] * 2
