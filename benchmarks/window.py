@@ -98,10 +98,10 @@ def _frame_rates():
     ]
 
 
-def beside_the_loop(seconds):
+def beside_the_loop(seconds, *options):
     """The missed share at 1 kHz, and the window's memory in MB at six even times."""
     with (
-        balancing() as client,
+        balancing(*options) as client,
         psutil.Popen([*RIGLOOP, "gui", f"--name={client.service}"]) as window,
     ):
         time.sleep(5)
@@ -117,7 +117,8 @@ def beside_the_loop(seconds):
 
 def main(quick):
     with tempfile.TemporaryDirectory() as os.environ["XDG_CONFIG_HOME"]:
-        rows = [beside_the_loop(seconds) for seconds in ((60,) if quick else (60, 1800))]
+        # The long run is in paced lockstep, so that a stall of the machine cannot end it.
+        rows = [beside_the_loop(60)] + ([] if quick else [beside_the_loop(1800, "--speed=1")])
         table(
             "The window beside the loop",
             ["Seconds", "Missed at 1 kHz", "Fault", "Window's share of a core", "Its memory (MB)"],

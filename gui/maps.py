@@ -19,7 +19,7 @@ from . import theme
 from .source import Source
 from .widgets import new_plot, titled
 
-NEAR, MAP_SECONDS = 0.12, 0.2  # the share of the whole that the catch's map shows; between maps
+NEAR, MAP_SECONDS = 0.25, 0.2  # the share of the whole that the catch's map shows; between maps
 
 
 class Map:
@@ -29,13 +29,14 @@ class Map:
         self.plot = new_plot(
             canvas, titled(signals[0]), titled(signals[1]), title, row=place // 2, col=place % 2
         )
-        self.plot.getAxis("left").setWidth(48)
+        self.plot.getAxis("left").setWidth(52)
         self.image = pg.ImageItem(colorMap=colours)
         self.plot.addItem(self.image)
         self.dot = self.plot.plot(
             pen=None, symbol="o", symbolSize=11, symbolBrush="w", symbolPen=pg.mkPen("k", width=2)
         )
         self.bar: Any = None
+        self._waiting = pg.TextItem("Compiling…", look.faint, anchor=(0.5, 2))
         self._colours = colours
 
     def with_scale(self) -> "Map":
@@ -44,16 +45,19 @@ class Map:
         self.bar.setImageItem(self.image, insert_in=self.plot)
         return self
 
-    def show(self, values: Array, cut: Slice, levels: tuple[float, float] | None = None) -> None:
+    def frame(self, cut: Slice) -> None:
         (left, right), (bottom, top) = cut.ranges
+        self._area = QRectF(left, bottom, right - left, top - bottom)
+        self.plot.setRange(self._area, padding=0)
+        self.plot.addItem(self._waiting)
+        self._waiting.setPos(self._area.center())
+
+    def show(self, values: Array, levels: tuple[float, float] | None = None) -> None:
         levels = levels or (values.min(), max(values.max(), values.min() + 1e-6))
-        self.image.setImage(
-            values, levels=levels, rect=QRectF(left, bottom, right - left, top - bottom)
-        )
+        self.image.setImage(values, levels=levels, rect=self._area)
+        self._waiting.hide()
         if self.bar and self.bar.levels() != levels:
             self.bar.setLevels(levels)
-        if self.plot.viewRange() != [[left, right], [bottom, top]]:
-            self.plot.setRange(xRange=(left, right), yRange=(bottom, top), padding=0)
 
 
 class Maps:
@@ -87,6 +91,8 @@ class Maps:
         if len(self.maps) == 2:  # one above the other
             canvas.ci.removeItem(second := list(self.maps.values())[1].plot)
             canvas.ci.addItem(second, row=1, col=0)
+        for name, each in self.maps.items():
+            each.frame(self._slice(self._centre, NEAR if name == "catch" else 1))
         self.caption = (
             "The dot is the present state, which also sets the states that are not shown."
         )
@@ -109,18 +115,17 @@ class Maps:
         pilot, file, whole = self._pilot, self._file, self._slice(x, 1)
         commands = portraits.decisions(pilot, file.weights, whole)[..., 0]
         most = float(min(pilot.high, 4 * np.percentile(abs(commands), 90) + 1e-6))
-        found: dict[str, tuple[Any, ...]] = {"policy": (commands, whole, (-most, most))}
+        found: dict[str, tuple[Any, ...]] = {"policy": (commands, (-most, most))}
         if self._caught:
             # While it swings, a slice through the present state would miss the region altogether.
-            near = self._slice(x if caught else self._centre, 2 * NEAR)
+            near = self._slice(x if caught else self._centre, NEAR)
             found["catch"] = (
                 portraits.decisions(pilot, file.weights, near)[..., self._caught],
-                near,
                 (0, 1),
             )
         if "values" in self.maps:
             values, visits = portraits.cmac_maps(pilot, file.weights, file.tables, whole)
-            found |= {"values": (values, whole), "visits": (np.log10(1 + visits), whole)}
+            found |= {"values": (values,), "visits": (np.log10(1 + visits),)}
         return found
 
     def _show(self, found: dict[str, tuple[Any, ...]]) -> None:

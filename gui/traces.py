@@ -77,8 +77,10 @@ class Traces(pg.GraphicsObject):
         for mark in self.marks:
             x = self._rule(painter, self._mark_pens[mark.kind], to_pixels, pixels, mark.time)
             if self._labelled and x > free_from:
-                painter.drawText(QPointF(x + 3, pixels.top() + 11), mark.text)
-                free_from = x + 6 + painter.fontMetrics().horizontalAdvance(mark.text)
+                width = painter.fontMetrics().horizontalAdvance(mark.text) + 6
+                left = x if x + width < pixels.right() else max(x - width, free_from)
+                painter.drawText(QPointF(left + 3, pixels.top() + 11), mark.text)
+                free_from = left + width
         for time in self.cursors:
             self._rule(painter, self._ink, to_pixels, pixels, time)
 
