@@ -217,3 +217,5 @@ class Service:
             self._host.send_multipart([report, *arrays], zmq.NOBLOCK)
         except zmq.Again:
             self._host_silent = inf  # It has read nothing for many seconds.
+            self._loop.note("gap")
+            self._loop.note("snapshot", self._loop.core.snapshot())

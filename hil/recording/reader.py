@@ -1,6 +1,7 @@
 """Reads a recording a chunk at a time, whether or not it was finished."""
 
 import contextlib
+import functools
 import itertools
 import os
 import struct
@@ -48,6 +49,7 @@ class _Event(msgspec.Struct):
 class Recording:
     def __init__(self, path: PathLike) -> None:
         self.path, self._controllers = path, dict[str, bytes]()
+        self._controller = functools.lru_cache(4)(self._unpack_controller)
         self.cut_short = False  # as by a power cut
         notes = [record for record in self._records() if isinstance(record, Metadata)]
         formats = [note.metadata.get("format") for note in notes if note.name == "rigloop"]
@@ -133,9 +135,11 @@ class Recording:
     def setup(self, event: Event) -> Setup:
         """The controller and the plant of a `setup` event that has been read."""
         told = self.described(event)
+        return Setup.from_description(told, self._controller(told.digest, told.controller))
+
+    def _unpack_controller(self, digest: str, name: str) -> ControllerFile:
         with self._blaming_damage():
-            data = self._controllers[f"{told.digest}.npz"]
-        return Setup.from_description(told, ControllerFile.from_bytes(data, told.controller))
+            return ControllerFile.from_bytes(self._controllers[f"{digest}.npz"], name)
 
     def table(self, rows: Rows) -> dict[str, Array]:
         """The rows by column, with NaN where they have no value."""

@@ -149,13 +149,13 @@ class Course:
 
     def _test(self, file: ControllerFile) -> None:
         """Each test has the same starts. Successes count first, and then how soon they came."""
-        progress, trials = self._progress, []
+        progress, times = self._progress, []
         progress.phase = "testing"
         for seed in self._test_seeds:
-            trials.append(self._bench.episode(file, seed))
-            self._note("test", trials[-1].success)
-        success = float(np.mean([trial.success for trial in trials]))
-        times = [trial.settled_at for trial in trials if trial.success]
+            trial = self._bench.episode(file, seed)
+            times += [trial.settled_at] * trial.success
+            self._note("test", trial.success)
+        success = len(times) / len(self._test_seeds)
         score = success, -float(np.mean(times or [0.0]))
         # Among results that beat the start, a later one wins a tie, having learned from more.
         start = self._scores[0] if self._scores else (1.0, 0.0)
