@@ -13,7 +13,9 @@ if TYPE_CHECKING:
 
 
 def identify(
-    file: Annotated[Path, Argument(help="A CSV file of times, measurements and commands.")],
+    file: Annotated[
+        Path, Argument(help="A recording, or a CSV file of measurements and commands.")
+    ],
     plant: Annotated[
         str, Option(metavar="P", help="The preset, plant file or rig file to start from.")
     ],

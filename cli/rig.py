@@ -68,14 +68,7 @@ def calibrate(
     from . import reports
 
     load_rig(rig)
-    if not arm and sys.stdin.isatty():
-        print(
-            "This gives the motor a small pulse. Is the rig's reach clear? [y/N] ",
-            end="",
-            file=sys.stderr,
-            flush=True,
-        )
-        arm = sys.stdin.readline().strip().lower() in ("y", "yes")
+    arm = arm or options.confirmed("This gives the motor a small pulse.")
     flipped = calibrate_rig(rig, arm=arm, on_event=_note)
     if json:
         reports.as_json({"flipped": flipped})
@@ -115,6 +108,10 @@ def emulate(
         list[str] | None,
         Option("--fault", metavar="NAME[=VALUE]", help="Such as reversed-motor or latency=0.02."),
     ] = None,
+    truth: Annotated[
+        list[str] | None,
+        Option("--true", metavar="KEY=VALUE", help="A true setting that the file will not show."),
+    ] = None,
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:
@@ -132,4 +129,6 @@ def emulate(
             )
 
     wrong = settings_from([fault if "=" in fault else f"{fault}=true" for fault in faults or ()])
-    emulate_rig(plant, output, faults=wrong, force=force, on_ready=ready)
+    emulate_rig(
+        plant, output, faults=wrong, truth=settings_from(truth), force=force, on_ready=ready
+    )

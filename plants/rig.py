@@ -12,6 +12,7 @@ from ..common.settings import Changes, Number, Positive, Settings, changed
 from .plant import Plant, Signal
 
 TABLES = ("board", "motor", "sensors", "rail")
+CONSTANTS = ("stall", "free_speed", "dead_band", "lag")  # of a motor, which a fit may change
 ANALOG_STEPS = 1024
 HOLD_SECONDS = 0.03  # how long any plant keeps the last command when no new one comes
 MAX_DELAY = 0.06  # s
@@ -35,6 +36,7 @@ class Motor(Settings, frozen=True, kw_only=True):
     rated_volts: Positive = 12.0
     supply_volts: Positive = 12.0
     dead_band: Annotated[float, Meta(ge=0, le=0.5)] = 0.0  # the duty that gives no force yet
+    lag: Annotated[float, Meta(ge=0, le=MAX_DELAY)] = 0.0  # s of the delay that follow the board
     max_duty: Share = 1.0  # which the firmware enforces
     sustained: Share = 0.5  # the RMS force, over stall, that it bears for long
     driver: Literal["pwm-dir", "two-pwm"] = "pwm-dir"
@@ -83,6 +85,13 @@ class Rail(Settings, frozen=True, kw_only=True):
     homing: Literal["switches", "hand"] = "switches"
 
 
+class Source(msgspec.Struct, frozen=True):
+    """A rig file's text, and the settings that were changed on top of it."""
+
+    text: str
+    settings: dict[str, Any] = {}
+
+
 class Rig(msgspec.Struct, frozen=True):
     name: str
     plant: Any  # a Plant, that knows this motor's limits and these sensors' steps
@@ -90,13 +99,14 @@ class Rig(msgspec.Struct, frozen=True):
     motor: Motor
     sensors: tuple[Sensor, ...]  # in the order of the plant's own `sensors`
     rail: Rail
+    source: Source
 
 
 def is_rig(keys: Iterable[str]) -> bool:
     return any(key.partition(".")[0].lower() in TABLES for key in keys)
 
 
-def build_rig(name: str, preset: Plant, changes: Changes) -> Rig:
+def build_rig(name: str, preset: Plant, changes: Changes, source: Source) -> Rig:
     """A rig from a file's contents. Keys may also be dotted, as in `motor.sign`."""
     flat = _flattened(changes)
 
@@ -133,7 +143,7 @@ def build_rig(name: str, preset: Plant, changes: Changes) -> Rig:
         "back_emf": motor.back_emf,
     }
     plant = plant.adjusted(limits | plant.sensor_settings([sensor.step for sensor in sensors]))
-    rig = Rig(name, plant, board, motor, tuple(sensors), rail)
+    rig = Rig(name, plant, board, motor, tuple(sensors), rail, source)
     _check(rig)
     return rig
 
@@ -159,6 +169,19 @@ def stopping_distance(plant: Plant, motor: Motor) -> float:
     return speed * (late + 1.2 / (response * motor.back_emf))
 
 
+def check_refit(old: Rig, new: Rig) -> None:
+    """Refuse anything but another model of the same rig, within the same limits."""
+    constants = {name: getattr(old.motor, name) for name in CONSTANTS}
+    same = (
+        (old.board, old.sensors, old.rail) == (new.board, new.sensors, new.rail)
+        and old.motor == msgspec.structs.replace(new.motor, **constants)
+        and (old.plant.interface(), old.plant.rate) == (new.plant.interface(), new.plant.rate)
+    )
+    limits = zip(*((*rig.plant.states, rig.plant.command) for rig in (old, new)), strict=False)
+    if not same or any(now.low < was.low or now.high > was.high for was, now in limits):
+        raise InputError("a refit keeps the rig's wiring and rate, and widens none of its limits")
+
+
 def _check(rig: Rig) -> None:
     plant, motor = rig.plant, rig.motor
     if len({sensor.channel for sensor in rig.sensors}) < len(rig.sensors):
@@ -174,6 +197,8 @@ def _check(rig: Rig) -> None:
         raise InputError(
             f"delay must be at most {MAX_DELAY:g} s and 31 ticks on a rig, got {plant.delay:g}"
         )
+    if motor.lag > plant.delay:
+        raise InputError(f"motor.lag is part of the delay, so delay must be at least {motor.lag:g}")
     for signal, sensor in zip(plant.sensors, rig.sensors, strict=True):
         if signal.unit == "rad" and sensor.travel:
             raise InputError(f"sensors.{signal.name} measures an angle, so it takes no travel")

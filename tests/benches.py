@@ -10,6 +10,7 @@ import tomlkit
 from chips import EmulatedUno
 from rigloop.hil.virtual.emulator import Emulator
 from rigloop.hil.virtual.faults import Faults
+from rigloop.hil.virtual.world import as_built
 from rigloop.plants.catalogue import load_rig
 from support import ROOT
 
@@ -59,7 +60,7 @@ class Watched(Emulator):
 @contextlib.contextmanager
 def emulated(name, firmware=False, settings=None, truth=None, **faults):
     """An example rig, with `settings` in its file and `truth` in its physics too. It is at rig.toml."""
-    rig = load_rig(example(name), (settings or {}) | (truth or {}))
+    rig = as_built(load_rig(example(name), settings), truth or {})
     chip = EmulatedUno(two_pwm=rig.motor.driver == "two-pwm") if firmware else None
     emulator, over = Watched(rig, Faults(**faults), chip, lockstep=True), threading.Event()
     document = tomlkit.parse(example(name).read_text(encoding="utf-8"))

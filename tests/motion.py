@@ -87,8 +87,10 @@ def on_rig(believed, real, seconds, seed=0):
     world = Simulation(
         real.plant.adjusted({"rate": BEAT_RATE, "delay": 0, "start_spread": 0}), bare=True
     )
-    sensor, joints = believed.sensors[index], len(plant.sensors)
-    track = Track(plant.sensors[index], sensor, plant.rate)
+    tracks = [
+        Track(*pair, plant.rate) for pair in zip(plant.sensors, believed.sensors, strict=True)
+    ]
+    track, joints = tracks[index], len(tracks)
     drive, count = Drive(believed, track), plant.ticks(seconds)
     levels = steps(np.random.default_rng(seed), count, plant.rate, hold=0.15)
     grain = np.array([each.step for each in believed.sensors])
@@ -97,11 +99,13 @@ def on_rig(believed, real, seconds, seed=0):
     rows, slack = [], 0.0
     for level in levels:
         counts = np.rint(world.state[:joints] / grain)
-        track.update(SimpleNamespace(**{sensor.channel: int(counts[index])}), 1 / plant.rate)
+        for each, value in zip(tracks, counts, strict=True):
+            each.update(SimpleNamespace(**{each.sensor.channel: int(value)}), 1 / plant.rate)
         homing = (track.position + 0.1 * track.rate) / min(plant.sensors[index].high, 6)
         command = plant.command.high * min(max(0.5 * level - homing, -1), 1)
         rows.append((*(counts * grain), command))
-        queue.append(drive.duty(command) / wire.FULL_DUTY)
+        state = (*(counts * grain), *(each.rate for each in tracks))
+        queue.append(drive.duty(command, state=state) / wire.FULL_DUTY)
         duty = queue.pop(0)
         for _ in range(round(BEAT_RATE / plant.rate)):
             force = motor_force(

@@ -13,6 +13,7 @@ from ..common.files import PathLike, check_writable, read_text, write_atomically
 from ..common.settings import FORMAT, Changes, changed
 from ..hil.virtual.emulator import Emulator
 from ..hil.virtual.faults import Faults
+from ..hil.virtual.world import as_built
 from ..plants.catalogue import PRESETS, is_rig_file, load_plant, rig_from_text
 from ..plants.plant import UNLIMITED, Plant
 from ..plants.rig import Motor, stopping_distance
@@ -23,13 +24,15 @@ def emulate_rig(
     output: PathLike,
     *,
     faults: Changes | None = None,
+    truth: Changes | None = None,
     force: bool = False,
     on_ready: Callable[[str], None] = print,
 ) -> None:
     """Run a virtual rig until Ctrl-C, and write to `output` the rig file that reaches it.
 
     `plant` is a rig file, or a plant to which plausible parts are fitted. `faults` are those of
-    docs/rigs.md. `on_ready` is given the port once the file is written.
+    docs/rigs.md. `truth` changes the physics and the motor, and stays out of the file. `on_ready` is
+    given the port once the file is written.
     """
     path = Path(output)
     check_writable(path, force)
@@ -41,7 +44,7 @@ def emulate_rig(
     wrong = changed(
         Faults(), {key.replace("-", "_"): value for key, value in (faults or {}).items()}
     )
-    emulator = Emulator(rig_from_text(tomlkit.dumps(document), plant), wrong)
+    emulator = Emulator(as_built(rig_from_text(tomlkit.dumps(document), plant), truth or {}), wrong)
     with contextlib.closing(emulator), contextlib.suppress(KeyboardInterrupt):
         for key in [key for key in document if key.lower() == "board"]:
             del document[key]

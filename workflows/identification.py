@@ -1,4 +1,4 @@
-"""Fits a plant or a rig to a CSV file of its motion."""
+"""Fits a plant or a rig to a CSV file or a recording of its motion."""
 
 from collections.abc import Collection, Mapping
 from pathlib import Path
@@ -12,19 +12,22 @@ from ..common.errors import InputError, blaming
 from ..common.figures import check_figure_path, save_figure
 from ..common.files import PathLike, check_writable, write_atomically
 from ..common.settings import Changes
+from ..hil.recording.reader import Recording
 from ..hil.serial import wire
 from ..hil.serial.sensing import Drive, Track
 from ..hil.sockets import is_endpoint
+from ..hil.telemetry import Event
 from ..plants.catalogue import is_rig_file, load_plant, load_rig
 from ..plants.identification.columns import Columns, read_columns
 from ..plants.identification.files import fitted_text
-from ..plants.identification.fit import check_not_degrees, fit
+from ..plants.identification.fit import Fit, check_not_degrees, fit
 from ..plants.identification.model import Model
 from ..plants.identification.plot import Comparison, comparison_figure
 from ..plants.identification.prediction import predict
 from ..plants.identification.record import Stretch, joined
 from ..plants.plant import Plant
 from ..plants.rig import Rig
+from .recordings import as_csv, is_recording
 
 
 class Identification(msgspec.Struct, frozen=True, kw_only=True):
@@ -56,8 +59,9 @@ def identify(
     settings: Changes | None = None,
     force: bool = False,
 ) -> Identification:
-    """Fit `plant`, with `settings` changed, to the CSV `file`, and test it on the one in `check`.
+    """Fit `plant`, with `settings` changed, to `file`, and test it on `check`.
 
+    Each is a CSV file, or a recording of which the armed stretches are used.
     `columns` maps signals' names to the files' own, and the settings in `fixed` stay as given.
     `output` gets a plant file, or a rig file if `plant` is one, and by default a plot beside it.
     """
@@ -67,8 +71,12 @@ def identify(
     rig = load_rig(str(plant), settings) if is_rig_file(plant) else None
     given = Model(rig.plant, rig.motor) if rig else Model(load_plant(plant, settings))
     paths = [file] if check is None else [file, check]
-    tables = [read_columns(path, given.plant, columns or {}) for path in paths]
-    stretches = [with_duties(rig, table.stretch) if rig else table.stretch for table in tables]
+    tables = [_read(path, given.plant, columns or {}) for path in paths]
+    rigs = [rig and _as_run(rig, path) for path in paths]
+    stretches = [
+        with_duties(ran, table.stretch) if ran else table.stretch
+        for ran, table in zip(rigs, tables, strict=True)
+    ]
     records = []
     for path, stretch in zip(paths, stretches, strict=True):
         with blaming(path):
@@ -84,7 +92,8 @@ def identify(
 
     warnings = [*_rows_left_out(paths, tables), *found.warnings]
     if output is not None:
-        text, changes = fitted_text(found, given.plant, plant, settings or {})
+        lag = lag_of(found, rigs[0]) if rigs[0] and is_recording(file) else {}
+        text, changes = fitted_text(found, rig, lag)
         write_atomically(Path(output), text.encode())
         warnings += changes
     if plot is not None:
@@ -107,6 +116,23 @@ def identify(
     )
 
 
+def _read(path: PathLike, plant: Plant, columns: Mapping[str, str]) -> Columns:
+    with as_csv(path, armed=True) as table:
+        return read_columns(table, plant, columns)
+
+
+def _as_run(rig: Rig, path: PathLike) -> Rig:
+    """A recording has the delay that the bridge kept, which may be more than the file's."""
+    if is_recording(path):
+        recording = Recording(path)
+        events = (item for item in recording if isinstance(item, Event) and item.name == "setup")
+        for setup in map(recording.setup, events):
+            if setup.rig:
+                plant = rig.plant.adjusted({"delay": setup.rig.delay})
+                return msgspec.structs.replace(rig, plant=plant)
+    return rig
+
+
 def with_duties(rig: Rig, stretch: Stretch) -> Stretch:
     """`stretch`, with the duties that the bridge made of its commands for the rig file's `rig`.
 
@@ -114,23 +140,34 @@ def with_duties(rig: Rig, stretch: Stretch) -> Stretch:
     the duty says what the motor was given.
     """
     plant, signals = rig.plant, stretch.signals
-    signal, sensor = plant.sensors[plant.motor_sensor], rig.sensors[plant.motor_sensor]
-    track = Track(signal, sensor, plant.rate)
-    drive, duties = Drive(rig, track), []
+    tracks = [Track(*pair, plant.rate) for pair in zip(plant.sensors, rig.sensors, strict=True)]
+    drive, duties = Drive(rig, tracks[plant.motor_sensor]), []
     times, commands = np.asarray(stretch.times), np.asarray(signals[plant.command.name])
-    sensed = signal.name in signals  # A car reports its wheel's tracked speed instead.
-    motion = np.asarray(signals[signal.name if sensed else plant.states[plant.motor_speed].name])
-    counts = np.rint(sensor.sign * (motion - motion[0]) / sensor.step).astype(int).tolist()
+    speed = plant.states[plant.motor_speed].name  # A car reports this in place of its wheel.
+    motion = np.column_stack([signals.get(s.name, signals.get(speed, 0)) for s in plant.sensors])
+    grain = [sensor.sign * sensor.step for sensor in rig.sensors]
+    counts = np.rint((motion - motion[0]) / grain).astype(int).tolist()
     steps = [None, *np.diff(times).tolist()]
     forces = commands.clip(plant.command.low, plant.command.high).tolist()
-    for seconds, count, value, force in zip(steps, counts, motion.tolist(), forces, strict=True):
-        if sensed:
-            reading: Any = SimpleNamespace(**{str(sensor.channel): count})
-            track.update(reading, seconds if seconds and seconds * plant.rate < 5 else None)
-        else:
-            track.rate = value
-        duties.append(drive.duty(force) / wire.FULL_DUTY)
+    for seconds, row, values, force in zip(steps, counts, motion.tolist(), forces, strict=True):
+        for track, count, value in zip(tracks, row, values, strict=True):
+            if track.signal.name in signals:
+                reading: Any = SimpleNamespace(**{str(track.sensor.channel): count})
+                track.update(reading, seconds if seconds and seconds * plant.rate < 5 else None)
+            else:
+                track.rate = value
+        state = plant.assembled(values, [track.rate for track in tracks])
+        duties.append(drive.duty(force, state=state) / wire.FULL_DUTY)
     return Stretch(times, {**signals, plant.command.name: duties})
+
+
+def lag_of(found: Fit, rig: Rig) -> dict[str, float]:
+    """The fitted delay that follows the board, if `rig` has the delay that its bridge kept.
+
+    Put down to the link, it would make the bridge wait that much longer on top.
+    """
+    link = rig.plant.delay - rig.motor.lag
+    return {"motor.lag": round(max(found.plant.delay - link, 0.0), 4)}
 
 
 def _check_outputs(

@@ -6,10 +6,14 @@ from math import isfinite
 from time import perf_counter_ns
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
 from ...common import system
 from ...common.errors import InputError
 from ...common.kernels import clip
-from ...plants.rig import Rig
+from ...common.settings import plain, read_toml
+from ...plants.catalogue import rig_from_text
+from ...plants.rig import Rig, Source, check_refit
 from ..faults import Fault
 from ..link import Change, Command, Notice, Push, Refusal, Sample, Start, Stop, encode
 from ..server import PlantServer
@@ -38,7 +42,8 @@ class Bridge(PlantServer):
         core: int | None = None,
     ) -> None:
         self._rig, self._hardware = rig, Hardware(rig)
-        self._connected = True
+        self._connected, self._arming = True, False
+        self.source = msgspec.convert(msgspec.to_builtins(rig.source, enc_hook=plain), Source)
         self._forget_changes()
         super().__init__(on_event, gate, core)
 
@@ -59,6 +64,22 @@ class Bridge(PlantServer):
         if isinstance(message, Change) and type(message.plant) is type(self._rig.plant):
             self._body = self._rig.plant.aiming_as(message.plant).body()
 
+    def _refit(self, text: str) -> None:
+        old = self._rig
+        if self._running and self._arming:
+            raise InputError("an armed rig cannot be refitted")
+        # A file's name would let a service on the network read this machine's files.
+        named = (
+            read_toml(old.name, text).get("plant"),
+            read_toml(old.name, old.source.text)["plant"],
+        )
+        if named[0] != named[1] or old.plant.file_settings:
+            raise InputError("only a mechanism can be refitted, and only as the same plant")
+        new = rig_from_text(text, old.name)
+        check_refit(old, new)
+        self._rig, self.source, self._body = new, new.source, new.plant.body()
+        self._hardware.refit(new)
+
     def _emergency_stop(self) -> None:
         """Tell the board at once. The session may be waiting for a sample, or for the service."""
         super()._emergency_stop()
@@ -78,6 +99,7 @@ class Bridge(PlantServer):
                 f"this rig runs in real time at {hardware.rig.plant.rate:g} Hz; its file sets that"
             )
         ending: Sample | Refusal = sample
+        self._arming = start.arm
         try:
             with system.ticking(real_time=True):
                 hardware.start()
@@ -134,9 +156,8 @@ class Bridge(PlantServer):
             if hardware.device.backlog < hardware.delay_ticks:
                 self.send(encode(sample))
                 force = self._answer_to(sample.tick)
-                hardware.answer(
-                    hardware.drive.duty(clip(force, plant.command.low, plant.command.high))
-                )
+                force = clip(force, plant.command.low, plant.command.high)
+                hardware.answer(hardware.drive.duty(force, state=state))
             passed = hardware.sample()
             sample.tick += passed
             sample.late += wire.since(hardware.reading.missed, reading.missed, 16) * (

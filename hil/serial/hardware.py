@@ -2,6 +2,7 @@
 
 import math
 import os
+from collections import deque
 from collections.abc import Callable
 
 import msgspec
@@ -42,6 +43,7 @@ class Hardware:
         ]
         self.drive = Drive(rig, self.tracks[rig.plant.motor_sensor])
         self._watch = Watch(rig, self.tracks)
+        self._duties = deque([0], maxlen=1)  # from the one that acts now to the board's newest
         self._nonce, self._storms, self.delay_ticks = 0, 0, wire.MAX_DELAY
         try:
             self._check_board()
@@ -54,11 +56,16 @@ class Hardware:
         except BaseException:
             self.device.close()
             raise
-        self.delay_ticks = max(needed, round(rig.plant.delay * rate))
-        self.rig = msgspec.structs.replace(
-            rig, plant=rig.plant.adjusted({"delay": self.delay_ticks / rate})
-        )
+        self.delay_ticks = max(needed, round((rig.plant.delay - rig.motor.lag) * rate))
+        self.refit(rig)
+
+    def refit(self, rig: Rig) -> None:
+        """Take another model of the same rig. The zero, the link's delay and the heat stay."""
+        delay = self.delay_ticks / rig.plant.rate + rig.motor.lag
+        self.rig = msgspec.structs.replace(rig, plant=rig.plant.adjusted({"delay": delay}))
         self.drive = Drive(self.rig, self.tracks[rig.plant.motor_sensor])
+        self._duties = deque([0], maxlen=1 + round(rig.motor.lag * rig.plant.rate))
+        self._watch.refit(rig)
 
     def _check_board(self) -> None:
         info, rate = self.device.info, self.rig.plant.rate
@@ -138,7 +145,8 @@ class Hardware:
             track.update(reading, ticks / rate if ticks else None)
         if reading.storms != self._storms:
             self._storms, self.zeroed = reading.storms, False  # Counts were lost.
-        self.force = self.drive.force(reading.duty)
+        self._duties.append(reading.duty)
+        self.force = self.drive.force(self._duties[0])
         if self._nonce and reading.state != BoardState.ARMED:
             self._nonce = 0
             raise RigFault(CUTS.get(reading.state, Fault.LINK_LOST))

@@ -245,11 +245,12 @@ class Preflight:
         hardware, cart, end = self._hardware, self._motor, self._hardware.rig.rail.end or 0
         top, limit = end / HOMING_SECONDS, self._plant.command.high / 3
         stiffness = 5 / self._unit / self._plant.response()[self._plant.motor_sensor]
+        back_emf = hardware.rig.motor.back_emf
         for _ in self._seconds(5 * HOMING_SECONDS):
             speed = clip((target - cart.position) / self._unit, -top, top)
-            hardware.answer(
-                hardware.drive.duty(clip(stiffness * (speed - cart.rate), -limit, limit))
-            )
+            # Allowing for the measured speed's back-EMF would run away if the file overstated it.
+            force = clip(stiffness * (speed - cart.rate), -limit, limit) + back_emf * speed
+            hardware.answer(hardware.drive.duty(force, at_rest=True))
             if abs(target - cart.position) < end / 20:
                 return
         raise RigFault(Fault.STALLED)

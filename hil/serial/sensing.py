@@ -1,9 +1,11 @@
 """From counts to SI units and speeds, and from a force to a duty and back."""
 
 import math
+from collections import deque
 
-from ...common.kernels import clip
+from ...common.kernels import Vector, clip
 from ...controllers.estimator import DAMPING, observer_gains
+from ...plants.mechanism import Mechanism
 from ...plants.plant import Signal
 from ...plants.rig import Rig, Sensor, motor_force
 from . import wire
@@ -43,25 +45,50 @@ class Track:
 
 
 class Drive:
-    """A hobby driver sets voltage, so a force needs more duty as the motor's back-EMF grows."""
+    """A hobby driver sets voltage, so a force needs more duty as the motor's back-EMF grows.
+
+    That takes the speed at which the duty will act, which is some time after the measured one.
+    """
 
     def __init__(self, rig: Rig, track: Track) -> None:
         plant, self._motor, self._track = rig.plant, rig.motor, track
-        self._reverses = plant.safe_output == 0
-        # By the time that a command acts, the force will itself have changed the speed.
-        late = plant.delay + 2 * DAMPING / track.bandwidth
-        self._boost = 1 + rig.motor.back_emf * late * plant.response()[plant.motor_sensor]
+        self._plant, self._reverses = plant, plant.safe_output == 0
+        self._body = plant.body() if isinstance(plant, Mechanism) else None
+        self._smoothing = 2 * DAMPING / track.bandwidth  # s, by which the measured speed lags
+        self._late = plant.delay + self._smoothing
+        self._boost = 1 + rig.motor.back_emf * self._late * plant.response()[plant.motor_sensor]
+        self._recent = deque(
+            [0.0], maxlen=plant.ticks(self._late)
+        )  # forces that it has yet to show
+        self._acceleration: float | None = None
 
-    def duty(self, force: float, at_rest: bool = False) -> int:
-        """`at_rest` leaves the measured speed out, for when its sign is not yet trusted."""
+    def duty(self, force: float, at_rest: bool = False, state: Vector | None = None) -> int:
+        """`at_rest` leaves the measured speed out, for when its sign is not yet trusted.
+
+        From a zeroed mechanism's `state`, its model foresees the speed. Otherwise only the change
+        that `force` itself makes is allowed for.
+        """
+        motor, speed, self._acceleration = self._motor, 0.0 if at_rest else self._track.rate, None
         if force == 0:
+            self._recent.append(-motor.back_emf * speed)
             return 0  # No force means no voltage, even if the motor then drags a little.
-        motor, speed = self._motor, 0.0 if at_rest else self._track.rate
-        share = (force * self._boost + motor.back_emf * speed) / motor.per_duty
+        if state and self._body:
+            mean = sum(self._recent) / len(self._recent)
+            rates = self._body.rates(state, tuple(mean * share for share in self._plant.driven))
+            self._acceleration = acceleration = rates[self._plant.motor_speed]
+            speed += self._late * acceleration
+            share = (force + motor.back_emf * speed) / motor.per_duty
+        else:
+            share = (force * self._boost + motor.back_emf * speed) / motor.per_duty
         if share < 0 and not (self._reverses or at_rest) and speed < STOPPING_SECONDS * -force:
             return 0  # A car that brakes must not set off backwards.
         share += math.copysign(motor.dead_band, share)
-        return round(motor.sign * wire.FULL_DUTY * clip(share, -motor.max_duty, motor.max_duty))
+        duty = motor.sign * clip(share, -motor.max_duty, motor.max_duty)
+        self._recent.append(motor_force(motor, duty, speed))
+        return round(wire.FULL_DUTY * duty)
 
     def force(self, duty: int) -> float:
-        return motor_force(self._motor, duty / wire.FULL_DUTY, self._track.rate) / self._boost
+        share, speed = duty / wire.FULL_DUTY, self._track.rate
+        if self._acceleration is None:
+            return motor_force(self._motor, share, speed) / self._boost
+        return motor_force(self._motor, share, speed + self._smoothing * self._acceleration)

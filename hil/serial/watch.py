@@ -16,12 +16,15 @@ SPEED_CHANGE = (
 
 class Watch:
     def __init__(self, rig: Rig, tracks: list[Track]) -> None:
-        self._hottest = (rig.motor.sustained * (rig.motor.stall or 0)) ** 2
+        self._tracks, self._motor = tracks, tracks[rig.plant.motor_sensor]
+        self._heat, self._last_driven = 0.0, time.monotonic()  # The motor bears a heat of 1.
+        self.refit(rig)
+        self.restart()
+
+    def refit(self, rig: Rig) -> None:
+        self._sustained = rig.motor.sustained * (rig.motor.stall or 0)
         self._pushing = PUSHING * rig.plant.command.high
         self._speed_change = SPEED_CHANGE * (rig.motor.free_speed or 0)
-        self._tracks, self._motor = tracks, tracks[rig.plant.motor_sensor]
-        self._heat, self._last_driven = 0.0, time.monotonic()
-        self.restart()
 
     def restart(self) -> None:
         self._heat *= math.exp((self._last_driven - time.monotonic()) / HEAT_SECONDS)
@@ -32,7 +35,9 @@ class Watch:
         return track.value, self._motor.rate, 0.0
 
     def fault(self, force: float, seconds: float) -> Fault | None:
-        self._heat += (force * force - self._heat) * min(seconds / HEAT_SECONDS, 1.0)
+        self._heat += ((force / self._sustained) ** 2 - self._heat) * min(
+            seconds / HEAT_SECONDS, 1.0
+        )
         self._last_driven = time.monotonic()
         for track, (value, speed, pushed) in self._marks.items():
             if abs(track.value - value) > 1.5 * track.sensor.step:
@@ -45,4 +50,4 @@ class Watch:
                 else pushed > STILL_SECONDS
             ):
                 return Fault.STALLED
-        return Fault.OVERHEATED if self._heat > self._hottest else None
+        return Fault.OVERHEATED if self._heat > 1 else None

@@ -14,5 +14,7 @@ class Faults(Settings, frozen=True, kw_only=True):
     latency: NonNegative = 0.0  # s, on top of the batching
     batch: NonNegative = 0.004096  # s for which the USB chip gathers bytes, as an Uno's does
     jitter: NonNegative = 0.001  # s, at most, on each batch
+    backlash: NonNegative = 0.0  # rad or m of play between the motor and its joint
+    sag: Fraction = 0.0  # the share of the supply that is lost at the stall current
     reboot: NonNegative | None = None  # s after the motor first moves
     unplug: NonNegative | None = None  # the same

@@ -1,8 +1,13 @@
 """Simulated physics on a board's pins: the motor, the sensors and the limit switches."""
 
+from collections import deque
+
 import numpy as np
+from msgspec import structs
 
 from ...common.errors import InputError, unknown
+from ...common.settings import Changes, changed
+from ...plants.identification.model import split
 from ...plants.mechanism import Mechanism
 from ...plants.rig import ANALOG_STEPS, BEAT_RATE, Rig, motor_force
 from ...plants.simulation import Simulation
@@ -12,6 +17,15 @@ from .faults import Faults
 
 WAIT_TICKS = 2 * BEAT_RATE
 BUMPER = 1.03  # The rail's hard end lies this much further out than its switch.
+
+
+def as_built(rig: Rig, truth: Changes) -> Rig:
+    """`rig` with other physics than its file's. Its limits need not suit them."""
+    own, motor = split({key.lower(): value for key, value in truth.items()})
+    if "delay" in own:
+        raise InputError("the link sets a virtual rig's delay; add to it with motor.lag")
+    plant = rig.plant.adjusted(own)
+    return structs.replace(rig, plant=plant, motor=changed(rig.motor, motor))
 
 
 class World:
@@ -30,10 +44,12 @@ class World:
         self._speed = plant.motor_speed
         names = [state.name for state in plant.states]
         self._sources = [names.index(s.name) if s.name in names else None for s in plant.sensors]
+        self._on_their_way = deque([Output()] * round(rig.motor.lag * BEAT_RATE))
+        self._slack = self._load = 0.0
         self.set_faults(faults)
 
     def set_faults(self, faults: Faults) -> None:
-        self._wrong_driver = faults.wrong_driver
+        self._wrong_driver, self._play, self._sag = faults.wrong_driver, faults.backlash, faults.sag
         self._motor_sign = -1 if faults.reversed_motor else 1
         self._reversed, self._dead = (
             self._sensor(faults.reversed_encoder),
@@ -55,6 +71,8 @@ class World:
 
     def step(self, output: Output) -> Pins:
         rig, speed = self._rig, self.state[self._speed]
+        self._on_their_way.append(output)
+        output = self._on_their_way.popleft()
         self._stuck &= output.duty == 0
         duty = output.duty / wire.FULL_DUTY
         if self._wrong_driver and duty < 0:
@@ -63,13 +81,22 @@ class World:
         if not self._stuck:
             if not output.duty and abs(speed) < 1e-3 and self.simulation.tick < WAIT_TICKS:
                 self.simulation.tick = 0  # A lead car waits for the follower to set off.
-            self.simulation.step(motor_force(rig.motor, duty, speed) if output.enabled else 0.0)
+            self.simulation.step(self._force(duty, speed) if output.enabled else 0.0)
         self._travel += speed / BEAT_RATE
         values = {
             str(sensor.channel): self._frozen if i == self._dead else self._raw(i)
             for i, sensor in enumerate(rig.sensors)
         }
         return Pins(**values, switches=wire.LIMIT_OPEN * self._at_end())
+
+    def _force(self, duty: float, speed: float) -> float:
+        motor = self._rig.motor
+        force = motor_force(motor, duty * (1 - self._sag * self._load), speed)
+        self._load = min(abs(force) / motor.per_duty, 1.0)
+        # Inside the play the motor runs free, and passes on no force.
+        edge = self._play / 2
+        self._slack = min(max(self._slack + force / motor.back_emf / BEAT_RATE, -edge), edge)
+        return force if abs(self._slack) == edge else 0.0
 
     def _raw(self, index: int) -> int:
         sensor, source = self._rig.sensors[index], self._sources[index]

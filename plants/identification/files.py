@@ -9,34 +9,38 @@ import tomlkit
 from msgspec import structs
 
 from ...common.errors import InputError
-from ...common.files import PathLike, read_text
 from ...common.settings import FORMAT, Changes
 from ..catalogue import PRESETS, rig_from_text
 from ..plant import Plant
+from ..rig import Rig
 from .fit import Fit
 from .model import pinned, split
 
-HEADING = "Fitted by `rigloop identify`; ± is one standard deviation."
+HEADING = "Fitted by `rigloop {}`; ± is one standard deviation."
+BURST = 2.0  # times the sustained force, which a cold motor bears for the 3 s of a swing-up
 OLD_HEADING = r"(?m)^# (Fitted by `rigloop|Not separable:).*\n"
 OLD_REMARK = r"^(± \S+|not separable)\s*(\| )?"
 
 
 def fitted_text(
-    fit: Fit, given: Plant, source: PathLike | Plant, settings: Changes
+    fit: Fit, rig: Rig | None, settings: Changes | None = None, by: str = "identify"
 ) -> tuple[str, list[str]]:
-    """The file for `fit`, which started from `source` with `settings`, and what else it changes."""
+    """The file for `fit` with `settings`, and what else it changes. A rig keeps its own text."""
     values: dict[str, Any]
-    if fit.motor:
-        document = tomlkit.parse(re.sub(OLD_HEADING, "", read_text(str(source), megabytes=1)))
-        values = {**settings, **pinned(given, split(fit.parameters)[0])}
+    if rig:
+        document = tomlkit.parse(re.sub(OLD_HEADING, "", rig.source.text))
+        values = {**rig.source.settings, **pinned(rig.plant, split(fit.parameters)[0])}
     else:
         document, values = _blank(fit.plant)
-    for name, value in (values | fit.parameters).items():
-        if name in given.file_settings and os.path.isfile(str(value)):
+    for name, value in (values | fit.parameters | dict(settings or {})).items():
+        if name in fit.plant.file_settings and os.path.isfile(str(value)):
             value = os.path.abspath(str(value))
         _put(document, name, value, _remark(fit, name))
-    changes = _lower_limits(document, fit, str(source)) if fit.motor else []
-    lines = [HEADING, *(f"Not separable: {', '.join(group)}." for group in fit.inseparable)]
+    changes = _lower_limits(document, fit, rig.name) if rig else []
+    lines = [
+        HEADING.format(by),
+        *(f"Not separable: {', '.join(group)}." for group in fit.inseparable),
+    ]
     return "".join(f"# {line}\n" for line in lines) + tomlkit.dumps(document), changes
 
 
@@ -75,11 +79,12 @@ def _put(table: Any, name: str, value: Any, remark: str) -> None:
 
 
 def _lower_limits(document: tomlkit.TOMLDocument, fit: Fit, path: str) -> list[str]:
-    """A weaker motor may no longer reach the command's limit, or stop a cart in time."""
+    """A weaker motor may no longer reach or bear the command's limit, or stop a cart in time."""
     assert fit.motor
     plant = fit.plant
     lowered: dict[str, float] = {}
     reach = 0.99 * fit.motor.per_duty * (fit.motor.max_duty - fit.motor.dead_band)
+    reach = min(reach, BURST * fit.motor.sustained * (fit.motor.stall or 0))
     if reach < 0.99 * plant.command.high:
         lowered |= _scaled(plant, lambda p: p.command.high, reach / plant.command.high)
     for percent in range(100, 0, -5):

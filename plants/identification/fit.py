@@ -14,6 +14,7 @@ from .model import MOTOR, Model, Unknown, pinned, split
 from .prediction import predict
 from .record import ADVICE, Record, Stretch, check_excited, from_degrees, joined
 from .search import Search
+from .uncertainty import Uncertainty
 
 DOUBTFUL, HOPELESS = 0.15, 0.5  # shares of the motion that a fit leaves unexplained
 SURPRISING = 10.0  # factor between a fitted setting and the given one
@@ -28,6 +29,7 @@ class Fit(msgspec.Struct, frozen=True):
     inseparable: list[list[str]]  # groups of which the data show only a combined effect
     unexplained: float  # the fit's error over that of straight lines through each window
     warnings: list[str]
+    moves: list[dict[str, float]] = []  # independent changes that make up the uncertainty
 
     @property
     def model(self) -> Model:
@@ -68,7 +70,9 @@ def fit(
         raise InputError(
             f"the motion does not follow {plant.command.name}; check its column and its sign, or {ADVICE}"
         )
-    deviations, inseparable = _pruned(search)
+    found, names = _pruned(search), list(search.values)
+    pairs = zip(names, found.deviations.tolist(), strict=True)
+    deviations = {name: float(f"{value:.2g}") for name, value in pairs if math.isfinite(value)}
     values = {u.name: _rounded(u, search.values[u.name]) for u in search.unknowns}
     own, motors = split(values)
     return Fit(
@@ -76,9 +80,10 @@ def fit(
         motor=motor and changed(motor, motors),
         parameters=values,
         deviations=deviations,
-        inseparable=inseparable,
+        inseparable=[[names[index] for index in group] for group in found.groups],
         unexplained=unexplained,
         warnings=_warnings(search, deviations, surprises, unexplained),
+        moves=[dict(zip(names, move, strict=True)) for move in found.moves.tolist()],
     )
 
 
@@ -105,8 +110,8 @@ def _searched(given: Model, record: Record, unknowns: list[Unknown]) -> Search:
     return search
 
 
-def _pruned(search: Search) -> tuple[dict[str, float], list[list[str]]]:
-    """The deviations and groups, after dropping a dead band that the data do not call for."""
+def _pruned(search: Search) -> Uncertainty:
+    """The uncertainty, after dropping a dead band that the data do not call for."""
     found = search.uncertainty()
     names = list(search.values)
     for u, deviation in zip(search.unknowns, found.deviations, strict=True):
@@ -115,11 +120,7 @@ def _pruned(search: Search) -> tuple[dict[str, float], list[list[str]]]:
             search.drop(u.name)
             search.polish()
             return _pruned(search)
-    deviations = zip(names, found.deviations.tolist(), strict=True)
-    return (
-        {name: float(f"{value:.2g}") for name, value in deviations if math.isfinite(value)},
-        [[names[index] for index in group] for group in found.groups],
-    )
+    return found
 
 
 def _surprising(u: Unknown, value: float) -> bool:

@@ -84,7 +84,9 @@ class Search:
         ]
         blocks = (self._record.times[self._firsts] // (2 * self.seconds)).astype(int)
         found = uncertainty(np.stack(slopes, axis=-1) / (2 * small), self._residuals(point), blocks)
-        return found._replace(deviations=found.deviations * np.exp(point))
+        return found._replace(
+            deviations=found.deviations * np.exp(point), moves=found.moves * np.exp(point)
+        )
 
     def _cut(self, seconds: float, fewest: int) -> bool:
         """Change to windows of `seconds`, if the record holds enough of them."""

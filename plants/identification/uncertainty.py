@@ -14,6 +14,7 @@ INVOLVED = 2e-3
 class Uncertainty(NamedTuple):
     deviations: Array  # NaN for an unknown that those before it can stand in for
     groups: list[list[int]]  # unknowns of which only a combined effect shows
+    moves: Array  # by move and unknown; movesᵀ moves is the covariance
 
 
 def uncertainty(slopes: Array, residuals: Array, blocks: Array) -> Uncertainty:
@@ -39,8 +40,9 @@ def uncertainty(slopes: Array, residuals: Array, blocks: Array) -> Uncertainty:
     shifts = np.linalg.solve(shapes[:, free].T @ shapes[:, free], pulls.T)
     used = len(np.unique(blocks))
     spent = used / max(used - len(free) / 2, 1)  # The fit has absorbed part of the scatter.
-    deviations = np.full(count, np.nan)
-    deviations[free] = np.sqrt(spent * (shifts**2).sum(axis=1)) / lengths[free]
+    moves, deviations = np.zeros((len(pulls), count)), np.full(count, np.nan)
+    moves[:, free] = np.sqrt(spent) * shifts.T / lengths[free]
+    deviations[free] = np.linalg.norm(moves[:, free], axis=0)
     labels = connected_components(linked, directed=False)[1]
     groups = [np.flatnonzero(labels == label).tolist() for label in np.unique(labels)]
-    return Uncertainty(deviations, [group for group in groups if len(group) > 1])
+    return Uncertainty(deviations, [group for group in groups if len(group) > 1], moves)

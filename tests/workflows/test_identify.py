@@ -120,7 +120,7 @@ def test_the_right_columns_are_chosen(plant, header, chosen, expected):
 def test_the_plant_file_holds_the_whole_plant(name):
     given = load_plant(name)
     found = Fit(given.adjusted({"gain": 0.9}), None, {"gain": 0.9}, {"gain": 0.01}, [], 0.0, [])
-    Path("fit.toml").write_text(fitted_text(found, given, name, {})[0], encoding="utf-8")
+    Path("fit.toml").write_text(fitted_text(found, None)[0], encoding="utf-8")
     assert load_plant("fit.toml") == found.plant
 
 
