@@ -1,0 +1,82 @@
+"""The adapt command."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+from typer import Argument, Option
+
+from ..common.errors import RigloopError
+from . import options
+
+
+def adapt(
+    controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
+    plant: Annotated[
+        str, Option(metavar="P", help="A rig file, a served plant's endpoint, or a simulation.")
+    ],
+    output: Annotated[
+        Path | None,
+        Option(
+            "--output", "-o", metavar="FILE", help="Where to save, instead of NAME-adapted.npz."
+        ),
+    ] = None,
+    arm: Annotated[bool, Option("--arm", help="Move a rig without asking.")] = False,
+    seed: options.Seed = 0,
+    assignments: options.Assignments = None,
+    threads: options.Threads = None,
+    record: options.Record = None,
+    no_record: options.NoRecord = False,
+    keys: options.Keys = None,
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Excite and identify a plant, retrain a controller for it, and try the result."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    from ..hil.status import Adapting, Status
+    from ..workflows.adaptation import running
+    from . import live, reports
+
+    said: list[str] = []
+
+    def say(lines: list[str]) -> None:
+        for line in lines[len(said) :]:
+            said.append(line)
+            print(line, file=sys.stderr if json else sys.stdout, flush=True)
+
+    def run(arm: bool) -> Adapting:
+        # Printing has its own thread, so that a paused terminal does not hold up the arming lease.
+        with live.status_line(real_time=False) as show, ThreadPoolExecutor(1) as printer:
+
+            def follow(status: Status) -> None:
+                show(status)
+                if status.adapting:
+                    printer.submit(say, status.adapting.reports)
+
+            return options.even_if_interrupted(
+                running.adapt,
+                controller,
+                plant,
+                output,
+                arm=arm,
+                seed=seed,
+                settings=options.settings_from(assignments),
+                threads=threads,
+                record=record or (False if no_record else None),
+                force=force,
+                keys=keys,
+                on_status=follow,
+            )
+
+    try:
+        result = run(arm)
+    except running.NotArmed:
+        if not options.confirmed("This shakes the rig, and then swings it up."):
+            raise
+        result = run(arm=True)
+    say(result.reports)
+    if json:
+        reports.as_json(result)
+    if result.problem:
+        raise RigloopError(result.problem)

@@ -1,0 +1,37 @@
+"""A law that shakes a hanging mechanism, so that a model can be fitted to its motion.
+
+    command = level(t) · max(0, 1 − |x / room|²) − gain · x
+
+The weights are the gain, one over each state's room, and then the levels in turn.
+"""
+
+from operator import mul
+from typing import Any, NamedTuple
+
+from ..common.kernels import Cells, Real, Vector, dot, each, kernel, unpack
+from ..plants.plant import Plant
+from .linear import mechanism
+from .method import Method, Now
+
+LEVELS, LEVEL_TIME = 160, 0.125  # the latter in the plant's own unit of time
+
+
+@kernel
+class Shake(NamedTuple):
+    interval: float  # s, of each level
+    blank: Vector = (0.0,)
+
+    def decide(
+        self, body: Any, weights: Cells, notes: Vector, x: Vector, now: Now
+    ) -> tuple[Real, Vector]:
+        level = weights[2 * len(x) + min(int(now.turn(self.interval)), LEVELS) - 1]
+        used = each(mul, x, unpack(x, weights, len(x)))
+        return level * max(0.0, 1 - dot(used, used)) - dot(unpack(x, weights, 0), x), notes
+
+
+class Probe(Method, frozen=True, kw_only=True, tag="probe"):
+    def weight_count(self, plant: Plant) -> int:
+        return 2 * len(plant.states) + LEVELS
+
+    def law(self, plant: Plant) -> Shake:
+        return Shake(LEVEL_TIME * mechanism(plant).time_unit)

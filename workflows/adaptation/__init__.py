@@ -1,0 +1,1 @@
+"""From an unknown plant to a balancing one: excite, identify, retrain and verify."""

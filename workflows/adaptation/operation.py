@@ -1,0 +1,211 @@
+"""Adapting as an operation of the service: each stage in turn, in a thread of its own."""
+
+import contextlib
+import os
+import threading
+from collections.abc import Callable
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+from msgspec import structs
+
+from ...common.errors import InputError, RigloopError
+from ...common.files import PathLike, write_atomically
+from ...controllers.files import ControllerFile
+from ...controllers.online.lesson import Trial
+from ...hil.faults import ADVICE
+from ...hil.guard import State
+from ...hil.link import Refit
+from ...hil.orders import Forward
+from ...hil.setups import Setup
+from ...hil.status import Adapting
+from ...hil.telemetry import Event, Ticks
+from ...plants.catalogue import rig_from_text
+from ...plants.rig import Rig, Source, check_refit
+from ..live.bench import Abandoned, LiveBench
+from ..live.channel import Over
+from ..live.host import Host
+from . import wording
+from .modelling import Modelled, modelled
+from .outputs import adapted_paths
+from .probing import probe_for
+from .retraining import USABLE, learner_of, obstacle, retrained, verified
+
+PROBING = 4  # a stream of random numbers that nothing else uses
+
+
+class Adaptation:
+    """It waits to be armed once. After that, a stop or a fault keeps it from moving the plant."""
+
+    def __init__(
+        self, host: Host, output: PathLike | None, force: bool, seed: int, threads: int
+    ) -> None:
+        self._host, self._seed, self._threads = host, seed, threads
+        self._start = self._final = start = host.setup
+        if start.balance_only:
+            raise InputError("adapting ends with a swing-up, so leave out --balance-only")
+        self._probe = probe_for(start.plant, np.random.default_rng([PROBING, seed]))
+        learner_of(start.file)
+        self._path, self._fitted = adapted_paths(start.file, host.station.source, output, force)
+        self._rig = self._rig_in_force()
+        self._progress = Adapting()
+
+    def _rig_in_force(self) -> Rig | None:
+        station, described = self._host.station, self._start.rig
+        if not described:
+            return None
+        if not station.rig:
+            raise InputError("this rig's server does not give its rig file, so it cannot be fitted")
+        rig = rig_from_text(station.rig.text, station.name, station.rig.settings)
+        return structs.replace(rig, plant=described)
+
+    def begin(self, then: Callable[[], None]) -> None:
+        host = self._host
+        self._bench = LiveBench(host, patient=False)
+        host.adapting, host.listeners = self._progress, [*host.listeners, self._hear]
+        try:
+            self._bench.use(Setup(self._probe, self._probe.plant, self._start.rig))
+        except RigloopError as error:
+            self._end(str(error), then)
+            raise
+        self._thread = threading.Thread(target=self._run, args=(then,), daemon=True)
+        self._thread.start()
+
+    @property
+    def active(self) -> bool:
+        return not self._progress.finished
+
+    def cancel(self) -> None:
+        self._bench.abandoned = True
+        self._host.do("rest")
+        self._thread.join()
+
+    def _hear(self, _: Ticks | Event) -> None:
+        now, plant = self._host.channel.progress, self._bench.plant
+        if now.state is State.ARMED and now.ticking:
+            self._progress.done = min(now.steps / plant.ticks(plant.duration), 1.0)
+
+    def _advance(self, done: float) -> None:
+        self._host.channel.wait_until(lambda: True)  # It raises once the run is over.
+        if self._bench.abandoned:
+            raise Abandoned
+        self._progress.done = done
+
+    def _enter(self, stage: str) -> None:
+        self._advance(0.0)
+        self._progress.stage = stage
+
+    def _say(self, *lines: str) -> None:
+        self._progress.reports = [*self._progress.reports, *lines]
+
+    def _run(self, then: Callable[[], None]) -> None:
+        problem = None
+        try:
+            self._host.channel.wait_until(lambda: self._bench.ready or self._bench.abandoned)
+            model = self._identify(self._excite())
+            file = self._train(model)
+            self._save(model, file)
+            self._try(model, file)
+        except Abandoned:
+            problem = "cancelled"
+        except RigloopError as error:
+            problem = str(error)
+        except Exception as error:  # Otherwise the service would wait for this thread for ever.
+            problem = f"internal error: {error!r}"
+        self._end(problem, then)
+
+    def _end(self, problem: str | None, then: Callable[[], None]) -> None:
+        host, progress = self._host, self._progress
+        self._bench.close()
+        host.listeners = [each for each in host.listeners if each != self._hear]
+        with contextlib.suppress(Over):
+            if self._rig:  # The controller that it started with may be unfit to drive it.
+                host.do("stop").result()
+            host.channel.wait_until(lambda: host.channel.progress.state is not State.ARMED)
+            with contextlib.suppress(InputError):
+                host.change(self._final)
+            if problem:
+                self._say(f"Ended while {progress.stage}.")
+            else:
+                progress.stage, progress.done = "done", 1.0
+            progress.problem, progress.finished = problem, True
+            then()
+
+    def _episode(self) -> Trial:
+        host = self._host
+        try:
+            trial = self._bench.episode(host.setup.file, self._seed)
+        except InputError:
+            trial = None
+        self._progress.plant_seconds = self._bench.seconds
+        if fault := host.channel.progress.fault:
+            raise RigloopError(f"fault {fault}: {ADVICE.get(fault, 'reported by the plant')}")
+        if not trial:
+            raise RigloopError(host.problem or "the plant was stopped")
+        return trial
+
+    def _excite(self) -> Trial:
+        self._enter("exciting")
+        trial = self._episode()
+        self._say(wording.excited(trial))
+        return trial
+
+    def _identify(self, trial: Trial) -> Modelled:
+        self._enter("identifying")
+        model = modelled(self._start.plant, self._rig, trial.columns)
+        self._say(*wording.identified(model, self._start.plant, self._rig))
+        return model
+
+    def _train(self, model: Modelled) -> ControllerFile:
+        self._enter("training")
+        seed, threads = self._seed, self._threads
+        file, warm = retrained(self._start.file, model.plant, seed, threads, self._advance)
+        self._say(wording.trained(file, warm))
+        self._enter("verifying")
+        found = verified(file, seed, threads)
+        self._progress.success_rate = found.success_rate
+        self._say(wording.verified(found))
+        if found.success_rate < USABLE:
+            cause = obstacle(file, found, seed, threads)
+            self._save(model, None)
+            raise RigloopError(f"this plant cannot do the task, so it is not tried; {cause}")
+        return replace(file, name=str(self._path))
+
+    def _save(self, model: Modelled, file: ControllerFile | None) -> None:
+        self._advance(1.0)
+        write_atomically(self._fitted, model.text.encode())
+        self._progress.plant_path = str(self._fitted)
+        if not file:
+            return self._say(f"Saved the fit as {_short(self._fitted)}.")
+        self._enter("saving")
+        file.save(self._path)
+        self._progress.path = str(self._path)
+        paths, served = (_short(self._path), _short(self._fitted)), self._host.station.served
+        self._say(*wording.saved(*paths, physical=bool(self._rig), served=served))
+
+    def _try(self, model: Modelled, file: ControllerFile) -> None:
+        self._enter("trying")
+        self._final = self._refit(model, file) if self._rig else self._start.with_controller(file)
+        self._bench.use(self._final)
+        trial = self._episode()
+        if not trial.success:
+            broke = "it broke a limit" if trial.broke_limit else "it did not stay up"
+            raise RigloopError(f"{broke}, so the plant has more to it than the model")
+        self._progress.success = True
+        self._say(wording.tried(trial))
+
+    def _refit(self, model: Modelled, file: ControllerFile) -> Setup:
+        """The bridge turns forces into duties, so it too needs the fitted motor."""
+        old, station = self._rig, self._host.station
+        assert old
+        new = rig_from_text(model.text, old.name)
+        check_refit(old, new)
+        self._host.channel.order(Forward(Refit(model.text))).result()
+        delay = old.plant.delay - old.motor.lag + new.motor.lag
+        station.plant, station.rig = new.plant.adjusted({"delay": delay}), Source(model.text)
+        return Setup(file, station.plant, station.plant)
+
+
+def _short(path: Path) -> str:
+    return os.path.relpath(path) if path.is_relative_to(Path.cwd()) else str(path)

@@ -1,0 +1,47 @@
+"""Designs the motion that a plant is identified from, out of a model that may be far off."""
+
+import numpy as np
+
+from ...common.errors import InputError
+from ...common.kernels import Array
+from ...controllers.files import ControllerFile, Origin
+from ...controllers.linear import linearised, scales
+from ...controllers.lqr import discrete_lqr
+from ...controllers.probe import LEVEL_TIME, LEVELS, Probe
+from ...plants.mechanism import Mechanism
+from ...plants.plant import Plant
+
+STRENGTH = 0.8  # of the command's limit, at most, before feedback
+ROOM = 0.4  # of each limit, and of the speeds that would carry a link to the top
+ANGLE = 1.2  # rad, the most room for a link
+LONGEST = 6  # levels in one step; a longer one could pass for a stall
+QUIET = 0.25  # the last share of the time, in which it only damps the swing
+STIFFNESS = 0.1  # the LQR's cost for a state that fills its room, beside 1 for the full command
+
+
+def probe_for(plant: Plant, random: np.random.Generator) -> ControllerFile:
+    """A controller that shakes `plant` for one episode of its own `plant`, and then calms it."""
+    if not isinstance(plant, Mechanism) or plant.starts_upright:
+        raise InputError(
+            "adapt is for plants that hang and swing up; for this one, record a run, then use "
+            "`rigloop identify` and `rigloop train`"
+        )
+    plant = plant.adjusted({"duration": LEVELS * LEVEL_TIME * plant.time_unit})
+    sizes = [*np.where(plant.rotary, ANGLE, plant.length)]
+    sizes += [*ROOM * scales(plant).states[len(plant.joints) :]]
+    room = np.minimum(sizes, [ROOM * state.high for state in plant.states])
+    steps = (
+        STRENGTH * plant.command.high * random.uniform(0.3, 1, LEVELS) * np.resize([1, -1], LEVELS)
+    )
+    levels = np.repeat(steps, random.integers(1, LONGEST + 1, LEVELS))[:LEVELS]
+    levels[-round(QUIET * LEVELS) :] = 0
+    weights = np.concatenate([_gain(plant, room), 1 / room, levels])
+    return ControllerFile("probe", plant, Probe(), plant.rate, weights, Origin("probe", 0, {}), {})
+
+
+def _gain(plant: Mechanism, room: Array) -> Array:
+    costs = np.diag(STIFFNESS / room**2), 1 / plant.command.high**2
+    gain, _ = discrete_lqr(*linearised(plant, hanging=True), 1 / plant.rate, *costs)
+    # A bridge that allows for twice the true back-EMF drives the motor on by this much.
+    gain[plant.motor_speed] += plant.back_emf / 2
+    return gain

@@ -1,0 +1,96 @@
+"""Trains a controller again for a fitted plant, verifies it, and says what is wrong if it fails."""
+
+from collections.abc import Callable, Iterator
+from dataclasses import replace
+
+import numpy as np
+
+from ...common.errors import InputError
+from ...common.settings import changed
+from ...controllers.files import ControllerFile
+from ...controllers.learner import Checkpoint, Learner
+from ...controllers.recipes import RECIPES
+from ...controllers.swarm.search import SwarmSearch
+from ...plants.plant import Plant
+from ..evaluation import TRAINING, Evaluation, evaluate
+
+GENERATIONS, STEP = 100, 0.1  # of a search from the present weights; the step is over their bound
+GOOD, USABLE = 0.97, 0.8  # success rates that end the training, and that are worth a try
+ATTEMPTS, EPISODES = 2, 200  # of a new search, at most; of a verification
+
+
+def learner_of(file: ControllerFile) -> Learner:
+    """The way that `file` was trained, with the same settings."""
+    settings = file.origin.settings
+    for recipe in (RECIPES.get(file.origin.recipe), *RECIPES.values()):
+        alike = recipe and type(recipe.method) is type(file.method)
+        if recipe and alike and set(settings) == set(recipe.learner.__struct_fields__):
+            return changed(recipe.learner, settings)
+    raise InputError(f"{file.name} comes from no recipe that this rigloop knows; train it again")
+
+
+def retrained(
+    file: ControllerFile,
+    plant: Plant,
+    seed: int,
+    threads: int,
+    on_progress: Callable[[float], None],
+) -> tuple[ControllerFile, bool]:
+    """The new controller, and whether it came from the old weights and not from a new search."""
+    learner, random = learner_of(file), np.random.default_rng([TRAINING, seed])
+    start = replace(file, plant=plant, rate=file.method.rate(plant))
+
+    def result(search: Iterator[Checkpoint]) -> tuple[float, ControllerFile]:
+        for last in search:
+            on_progress(last.done)
+        found = replace(start, weights=last.weights, tables=last.tables)
+        # The verdict comes from other plants than those that choose among the results.
+        return verified(found, seed + 1, threads).success_rate, found
+
+    warm = -1.0, start
+    if isinstance(learner, SwarmSearch):
+        warm = result(_polished(learner, start, random, threads))
+        if warm[0] >= GOOD:
+            return warm[1], True
+        learner = changed(
+            learner,
+            {"target": min(learner.target, GOOD), "attempts": min(learner.attempts, ATTEMPTS)},
+        )
+    afresh = result(learner.learn(plant, file.method, random, threads))
+    return (warm[1], True) if warm[0] > afresh[0] else (afresh[1], False)
+
+
+def _polished(
+    search: SwarmSearch, file: ControllerFile, random: np.random.Generator, threads: int
+) -> Iterator[Checkpoint]:
+    from ...controllers.swarm.cmaes import CmaEs  # `cma` takes a second to import.
+
+    rollouts = search.rollouts(file.plant, file.method, threads)
+    draw, strategy = (
+        search.drawer(file.plant, random),
+        CmaEs(file.weights, STEP * search.bound, random),
+    )
+    for generation in range(1, GENERATIONS + 1):
+        strategy.step(lambda weights: rollouts(weights, draw(search.episodes)).mean(axis=1))
+        yield Checkpoint("polish", generation / GENERATIONS, rollouts.steps, strategy.best)
+
+
+def verified(file: ControllerFile, seed: int, threads: int) -> Evaluation:
+    return evaluate(file, episodes=EPISODES, seed=seed % 2**63, threads=threads)
+
+
+def obstacle(file: ControllerFile, failed: Evaluation, seed: int, threads: int) -> str:
+    """Why a controller that was trained for its plant still fails on it."""
+    plant = file.plant
+
+    def holds(**changes: float) -> float:
+        upright = plant.adjusted({"starts_upright": True, "start_spread": 0.01, **changes})
+        return verified(replace(file, plant=upright), seed, threads).success_rate
+
+    if (now := holds()) < USABLE and holds(delay=0) > now + (1 - USABLE):
+        return f"too much delay: with {plant.delay * 1000:.0f} ms it cannot be held upright"
+    if failed.fault_rate > (1 - failed.success_rate) / 2:
+        return "too little room: it keeps reaching a limit of travel or speed"
+    force = "torque" if plant.command.unit == "N·m" else "force"
+    limit = f"{plant.command.high:.3g} {plant.command.unit}"
+    return f"too little {force}: {limit} does not {'hold it' if now < USABLE else 'swing it up'}"

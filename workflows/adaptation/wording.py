@@ -1,0 +1,70 @@
+"""What each stage reports."""
+
+import shlex
+
+from ...controllers.files import ControllerFile
+from ...controllers.online.lesson import Trial
+from ...plants.identification.model import Model
+from ...plants.plant import Plant
+from ...plants.rig import Rig
+from ..evaluation import Evaluation
+from .modelling import SPREAD, Modelled
+
+MOST_SHOWN = 4  # settings
+
+
+def excited(trial: Trial) -> str:
+    plant = trial.plant
+    reached = (
+        f"{signal.name} {abs(trial.columns[signal.name]).max():.2g} {signal.unit}"
+        for signal in (*plant.inputs, plant.command)
+    )
+    return f"Excited it for {trial.ticks / plant.rate:.1f} s, up to {', '.join(reached)}."
+
+
+def identified(model: Modelled, plant: Plant, rig: Rig | None) -> list[str]:
+    found, given, sizes = model.fit, Model(plant, rig.motor if rig else None), plant.usual_sizes()
+
+    def change(name: str) -> float:
+        old, new = given.value(name), found.parameters[name]
+        # Friction starts from a guess, so a large share of it is a small change.
+        return abs(new - old) / (max(old, new) + 10 * sizes.get(name, 0) + 1e-12)
+
+    names = sorted(set(found.parameters) - {"delay"}, key=change, reverse=True)[:MOST_SHOWN]
+    changes = (f"{name} {given.value(name):.3g} to {found.parameters[name]:.3g}" for name in names)
+    return [
+        f"Identified it to ±{100 * model.doubt:.2g}%, with {found.unexplained:.1%} of the motion "
+        f"unexplained and {found.plant.delay * 1000:.1f} ms of delay.",
+        f"Changed most: {', '.join(changes)}.",
+        *found.warnings,
+        *model.changes,
+    ]
+
+
+def trained(file: ControllerFile, warm: bool) -> str:
+    how = "from its present weights" if warm else "afresh"
+    spread = SPREAD * file.plant.variation
+    return f"Retrained {file.origin.recipe} {how}, with masses randomised by ±{spread:.0%}."
+
+
+def verified(found: Evaluation) -> str:
+    time = f", typically in {found.time_to_goal_s:.1f} s" if found.time_to_goal_s else ""
+    return (
+        f"In simulation it succeeds on {found.success_rate:.0%} of {found.episodes} plants{time}."
+    )
+
+
+def saved(controller: str, plant: str, physical: bool, served: bool) -> list[str]:
+    controller, plant = shlex.quote(controller), shlex.quote(plant)
+    lines = [
+        f"Saved {controller} and {plant}.",
+        f"To run it: rigloop run {controller} --plant {plant}{' --arm' * physical}",
+    ]
+    if physical and served:
+        lines[1] = f"To run it, serve the fitted rig from now on: rigloop rig serve {plant}"
+    return lines
+
+
+def tried(trial: Trial) -> str:
+    held = trial.streak / trial.plant.rate
+    return f"Tried it: up after {trial.settled_at:.1f} s, and held for {held:.1f} s."
