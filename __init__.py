@@ -19,6 +19,7 @@ if TYPE_CHECKING:
     from .hil.status import Status as Status
     from .plants.catalogue import load_plant as load_plant
     from .plants.simulation import Simulation as Simulation
+    from .workflows.adaptation.running import adapt as adapt
     from .workflows.emulation import emulate_rig as emulate_rig
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.identification import identify as identify
@@ -50,6 +51,7 @@ _HOMES = {
     "hil.status": ("Status",),
     "plants.catalogue": ("load_plant",),
     "plants.simulation": ("Simulation",),
+    "workflows.adaptation.running": ("adapt",),
     "workflows.evaluation": ("evaluate",),
     "workflows.identification": ("identify",),
     "workflows.listing": ("catalogue", "settings_of"),

@@ -174,3 +174,20 @@ def learn(
         raise InputError(f"learn takes start, pause, keep or revert, got {action!r}")
     given = {"settings": settings_from(assignments), "output": output, "force": force}
     _ask(name, keys, json, lambda client: client.learn(action, **given))  # type: ignore[arg-type]
+
+
+@app.command()
+def adapt(
+    action: Annotated[str, Argument(help="start or cancel.")] = "start",
+    output: Annotated[
+        Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the result.")
+    ] = None,
+    force: Force = False,
+    name: Service = None,
+    keys: Keys = None,
+    json: Json = False,
+) -> None:
+    """Adapt the controller to the plant, once that is armed. `status` follows it."""
+    if action not in ("start", "cancel"):
+        raise InputError(f"adapt takes start or cancel, got {action!r}")
+    _ask(name, keys, json, lambda client: client.adapt(action, output=output, force=force))

@@ -105,7 +105,7 @@ def _signals(signals: Mapping[str, float | None]) -> str:
 
 def _remarks(status: Status, real_time: bool) -> list[str]:
     """What is said once, for as long as it holds."""
-    watching = status.physical and status.state == "disarmed"
+    watching = status.physical and status.state == "disarmed" and not status.adapting
     remarks = {
         "This machine is too busy to keep real time: carrying on in paced lockstep.": real_time
         and status.lockstep,
@@ -125,6 +125,8 @@ def _advice(status: Status) -> str:
 def _line(status: Status) -> str:
     if status.preparing:
         return status.preparing
+    if (adapting := status.adapting) and not adapting.finished:
+        return f"{status.seconds:6.1f} s  {status.state}  {adapting.stage} {adapting.done:.0%}"
     if status.learning and status.learning.phase != "done":
         return f"{status.seconds:6.1f} s  {status.state}  {_learning(status.learning)}"
     where = "in goal" if status.seconds_in_goal else "       "
@@ -173,6 +175,11 @@ def summary(status: Status, json: bool, whole: bool = False) -> None:
         print(f"Recording to {status.recording}")
     if status.learning:
         _learned(status.learning)
+    if status.adapting:
+        ending = "ended" if status.adapting.finished else status.adapting.stage
+        print(f"Adapting: {ending}", *status.adapting.reports, sep="\n")
+        if status.adapting.problem:
+            print(f"Why: {status.adapting.problem}")
     if whole:
         print(_line(status).strip())
         _timing(status)

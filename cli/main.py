@@ -12,7 +12,7 @@ from typer import Argument, Option
 from .. import __version__
 from ..common.errors import InputError, RigloopError
 from ..common.system import STOP_SIGNALS
-from . import ctl, evaluate, identify, options, recordings, rig, run
+from . import adapt, ctl, evaluate, identify, options, recordings, rig, run
 
 INTERRUPTED = 130
 
@@ -141,6 +141,7 @@ def reproduce(
 
 
 app.command()(identify.identify)
+app.command()(adapt.adapt)
 
 
 def main() -> None:

@@ -1,5 +1,6 @@
 """The options that several commands share."""
 
+import sys
 from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
@@ -53,6 +54,14 @@ def even_if_interrupted(job: Callable[..., T], *arguments: Any, **keywords: Any)
         return job(*arguments, **keywords)
     except Interrupted as interruption:
         return interruption.result
+
+
+def confirmed(warning: str) -> bool:
+    """Whether somebody at a terminal agrees that the rig may move."""
+    if not sys.stdin.isatty():
+        return False
+    print(f"{warning} Is the rig's reach clear? [y/N] ", end="", file=sys.stderr, flush=True)
+    return sys.stdin.readline().strip().lower() in ("y", "yes")
 
 
 def settings_from(assignments: list[str] | None) -> dict[str, str]:

@@ -18,6 +18,7 @@ from ..plants.plant import Plant, Rate, Signal
 from .cmac.greedy import Cmac
 from .fuzzy.rules import Fuzzy
 from .method import Method, Tables
+from .probe import Probe
 from .swarm.gaussian_grid import GaussianGrid
 from .swarm.rbf_lqr import RbfLqr
 from .swarm.softmax import SoftmaxRbf
@@ -26,7 +27,7 @@ FORMAT = 1
 MAX_MEGABYTES = 512  # packed or unpacked
 SHIPPED = Path(__file__).with_name("shipped")
 
-AnyMethod: TypeAlias = RbfLqr | SoftmaxRbf | GaussianGrid | Fuzzy | Cmac
+AnyMethod: TypeAlias = RbfLqr | SoftmaxRbf | GaussianGrid | Fuzzy | Cmac | Probe
 
 
 class Origin(msgspec.Struct, frozen=True):

@@ -25,8 +25,8 @@ def jacobian(function: Callable[[Any], Any], point: Array, step: float = 1e-6) -
     return np.array(changes).T / (2 * step)
 
 
-def linearised(plant: Mechanism) -> tuple[Array, Array]:
-    """A and B of ẋ = A x + B u at upright. Dry friction is left out: it has no useful slope."""
+def linearised(plant: Mechanism, hanging: bool = False) -> tuple[Array, Array]:
+    """A and B of ẋ = A x + B u, upright or `hanging`. Dry friction has no useful slope."""
     body = plant.body()
     smooth = body._replace(coulomb=tuple(0.0 for _ in body.coulomb))
 
@@ -34,7 +34,7 @@ def linearised(plant: Mechanism) -> tuple[Array, Array]:
         forces = np.multiply(plant.driven, plant.gain * point[-1])
         return np.array(smooth.rates(tuple(point[:-1]), tuple(forces)))
 
-    slopes = jacobian(rates, np.array([*plant.upright, 0.0]))
+    slopes = jacobian(rates, np.array([*plant.upright, 0.0]) * (not hanging))
     return slopes[:, :-1], slopes[:, -1:]
 
 

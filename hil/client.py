@@ -239,6 +239,13 @@ class Client:
         path = output and os.path.abspath(output)
         return self._ask(requests.Learn, action=action, settings=given, path=path, force=force)
 
+    def adapt(
+        self, action: str = "start", *, output: PathLike | None = None, force: bool = False
+    ) -> Status:
+        """Start to adapt the controller to the plant, or `cancel`. Follow it in `adapting`."""
+        path = output and os.path.abspath(output)
+        return self._ask(requests.Adapt, action=action, path=path, force=force)
+
 
 def _located(name: PathLike) -> str:
     """A file's name as the service, which works in another folder, needs it."""

@@ -9,6 +9,7 @@ from ..common.errors import InputError
 from ..common.settings import Number, Seed
 from ..plants.catalogue import AnyPlant
 from ..plants.plant import Rate
+from ..plants.rig import Source
 
 VERSION = 1
 PATIENCE_SECONDS = 2.0  # how long either end waits for the other in lockstep
@@ -30,6 +31,7 @@ class Welcome(Message):
     core: int | None  # that the plant's server keeps to
     output: float  # what the motor is given now
     stop: str = ""  # the emergency stop's endpoint
+    rig: Source | None = None  # a rig's file
 
 
 class Refusal(Message):
@@ -89,6 +91,12 @@ class Change(Message):
     plant: AnyPlant
 
 
+class Refit(Message):
+    """A disarmed rig takes the model in this rig file, for as long as its bridge runs."""
+
+    text: str
+
+
 class Push(Message):
     """Adds a force to each of a simulation's inputs, from the next step."""
 
@@ -106,7 +114,7 @@ class Bye(Message):
     """Frees the plant for another service."""
 
 
-ToPlant: TypeAlias = Hello | Ping | Start | Command | Stop | Change | Push | Pace | Bye
+ToPlant: TypeAlias = Hello | Ping | Start | Command | Stop | Change | Refit | Push | Pace | Bye
 FromPlant: TypeAlias = Welcome | Refusal | Notice | Ping | Sample
 
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, InputError)

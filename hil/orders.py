@@ -8,7 +8,7 @@ from ..common.settings import Positive, Seed, Settings
 from ..controllers.program import Program
 from ..plants.catalogue import AnyPlant
 from .guard import State
-from .link import Pace, Push, Speed
+from .link import Pace, Push, Refit, Speed
 from .telemetry import Event, Ticks
 
 
@@ -68,7 +68,7 @@ class Episode(Order):
 
 
 class Forward(Order):
-    message: Push | Pace
+    message: Push | Pace | Refit
 
 
 AnyOrder: TypeAlias = Beat | Load | Adopt | Attach | Do | Episode | Forward

@@ -101,9 +101,15 @@ class Learn(Request):
     force: bool = False
 
 
+class Adapt(Request):
+    action: Literal["start", "cancel"]
+    path: Name | None = None
+    force: bool = False
+
+
 Watching: TypeAlias = Status | Describe | Controller | Subscribe
 Urgent: TypeAlias = Arm | Beat | Stop | Estop | Quit | Drive
-Slow: TypeAlias = Reset | Set | Swap | Push | Pace | Record | Learn
+Slow: TypeAlias = Reset | Set | Swap | Push | Pace | Record | Learn | Adapt
 
 decode_request = msgspec.msgpack.Decoder(Watching | Urgent | Slow).decode
 

@@ -8,7 +8,8 @@ from typing import TYPE_CHECKING, Any
 import zmq
 
 from ..common import system
-from ..common.errors import RigloopError
+from ..common.errors import InputError, RigloopError
+from ..plants.rig import Source
 from . import link, sockets
 from .faults import Fault
 from .link import (
@@ -19,6 +20,7 @@ from .link import (
     Pace,
     Ping,
     Push,
+    Refit,
     Refusal,
     Start,
     Stop,
@@ -35,6 +37,8 @@ RELEASING = (Fault.COMMAND_TIMEOUT, Fault.LINK_LOST, Fault.REBOOTED)
 
 
 class PlantServer:
+    source: Source | None = None  # a rig's file
+
     def __init__(
         self, on_event: Callable[[str], None], gate: "Gate | None", core: int | None
     ) -> None:
@@ -62,6 +66,9 @@ class PlantServer:
 
     def _forget_changes(self) -> None:
         raise NotImplementedError
+
+    def _refit(self, text: str) -> None:
+        raise InputError("only a rig can be refitted")
 
     def _emergency_stop(self) -> None:
         """Runs in the stop socket's thread. It latches until a service acknowledges it."""
@@ -124,6 +131,8 @@ class PlantServer:
                     return message
                 case Change() | Push() if in_charge:
                     self._adjust(message)
+                case Refit(text):
+                    self._refit(text)
                 case _ if self._running:
                     pass
                 case Hello(version) if version != link.VERSION:
@@ -144,7 +153,7 @@ class PlantServer:
         self._forget_changes()
         plant, physical, output = self._describe(sender)
         core = None if self._gate else self._core
-        return Welcome(plant, physical, core, output, self.stop_endpoint)
+        return Welcome(plant, physical, core, output, self.stop_endpoint, self.source)
 
     def _run(self, sender: bytes, start: Start) -> None:
         if sender != self._service:

@@ -23,6 +23,20 @@ class Learning(msgspec.Struct, kw_only=True):
     checkpoint: str | None = None  # of the latest, tested or not
 
 
+class Adapting(msgspec.Struct, kw_only=True):
+    # It waits to be armed. Then: exciting, identifying, training, verifying, saving, trying, done.
+    stage: str = "waiting"
+    done: float = 0.0  # of this stage, from 0 to 1
+    reports: list[str] = []  # what the stages have found
+    finished: bool = False
+    success: bool = False  # The result swung the plant up and held it.
+    problem: str | None = None  # why it ended without success, at `stage`
+    success_rate: float | None = None  # in simulation
+    plant_seconds: float = 0.0  # in its two episodes
+    path: str | None = None  # of the controller, once it is saved
+    plant_path: str | None = None  # of the fitted plant or rig file
+
+
 class Status(msgspec.Struct, kw_only=True):
     """A run so far. `rigloop run --json` prints the last one."""
 
@@ -52,6 +66,7 @@ class Status(msgspec.Struct, kw_only=True):
     revision: int = 0  # changes with each swap and setting
     recording: str | None = None
     learning: Learning | None = None
+    adapting: Adapting | None = None
 
 
 class Tally:

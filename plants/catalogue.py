@@ -8,7 +8,7 @@ from ..common.files import PathLike, is_file_name, read_text
 from ..common.settings import Changes, beside, read_settings, read_toml
 from . import acrobot, car, cartpole, mountain_car, pendulum
 from .plant import Plant
-from .rig import Rig, build_rig, is_rig
+from .rig import Rig, Source, build_rig, is_rig
 
 AnyPlant: TypeAlias = (
     acrobot.Acrobot | pendulum.Pendulum | cartpole.CartPole | mountain_car.MountainCar | car.Car
@@ -48,9 +48,8 @@ def rig_from_text(text: str, path: PathLike, settings: Changes | None = None) ->
     base, changes = read_settings(path, "plant", example="pendulum", text=text)
     with blaming(path):
         preset = _preset(base)
-        return build_rig(
-            str(path), preset, beside(path, changes, preset.file_settings) | dict(settings or {})
-        )
+        changes = beside(path, changes, preset.file_settings) | dict(settings or {})
+        return build_rig(str(path), preset, changes, Source(text, dict(settings or {})))
 
 
 def _preset(name: str) -> Plant:

@@ -1,5 +1,8 @@
 """What is done with a recording: exporting it, and replaying it."""
 
+import contextlib
+import itertools
+import tempfile
 from collections.abc import Iterator
 from dataclasses import replace
 from math import nan
@@ -12,9 +15,12 @@ from ..common.errors import InputError
 from ..common.files import PathLike, check_writable, write_atomically
 from ..controllers.files import ControllerFile, read_controller
 from ..hil.core import DEEDS, Core, new_runner
+from ..hil.guard import State
+from ..hil.journal import CODES
 from ..hil.recording.reader import Recording, Rows
 from ..hil.setups import Setup
 from ..hil.telemetry import Event
+from ..plants.identification.record import GAP_STEPS
 
 MAX_STRETCHES = 100
 
@@ -35,8 +41,13 @@ class Replay(msgspec.Struct):
     cut_short: bool = False
 
 
-def export(recording: PathLike, output: PathLike, *, force: bool = False) -> Export:
-    """Write every tick of a recording as a row of CSV. An existing file is replaced only with `force`."""
+def export(
+    recording: PathLike, output: PathLike, *, force: bool = False, armed: bool = False
+) -> Export:
+    """Write every tick of a recording as a row of CSV. An existing file is replaced only with `force`.
+
+    With `armed`, it writes only what a fit can use: the motion that a controller drove.
+    """
     result, source = Export(Path(output)), Recording(recording)
     if result.path.resolve() == Path(recording).resolve():
         raise InputError(f"{output} is the recording itself; name another file")
@@ -44,7 +55,7 @@ def export(recording: PathLike, output: PathLike, *, force: bool = False) -> Exp
 
     def lines() -> Iterator[bytes]:
         yield ",".join(source.columns).encode() + b"\n"
-        for item in source:
+        for item in _driven(source) if armed else source:
             if isinstance(item, Event):
                 result.gaps += item.name == "gap"
             else:  # JSON's arrays of numbers are CSV but for their brackets, and far quicker.
@@ -57,6 +68,42 @@ def export(recording: PathLike, output: PathLike, *, force: bool = False) -> Exp
     write_atomically(result.path, lines())
     result.cut_short = source.cut_short
     return result
+
+
+def _driven(source: Recording) -> Iterator[Event | Rows]:
+    """A new start is a jump, so a gap is left there. After a refit, commands give other duties."""
+    usable_from = 0
+    for item in source:
+        if not isinstance(item, Event):
+            table = source.table(item)
+            kept = (table["state"] == CODES[State.ARMED]) & (table["answered"] > 0)
+            if rows := list(itertools.compress(item, kept & (table["tick"] >= usable_from))):
+                yield rows
+        elif item.name == "refit":
+            return
+        else:
+            usable_from = item.tick + 2 * GAP_STEPS if item.name == "begin" else usable_from
+            yield item
+
+
+def is_recording(path: PathLike) -> bool:
+    return str(path).lower().endswith(".mcap")
+
+
+@contextlib.contextmanager
+def as_csv(path: PathLike, armed: bool = False) -> Iterator[str]:
+    """`path` itself, or for a recording its export, which errors then call by the same name."""
+    if not is_recording(path):
+        yield str(path)
+        return
+    with tempfile.TemporaryDirectory() as folder:
+        exported = Path(folder, Path(path).name)
+        if not export(path, exported, armed=armed).rows and armed:
+            raise InputError(f"{path}: the plant was never armed, so the motor is unseen")
+        try:
+            yield str(exported)
+        except InputError as error:
+            raise InputError(str(error).replace(str(exported), str(path))) from None
 
 
 def replay(recording: PathLike, controller: PathLike | ControllerFile | None = None) -> Replay:

@@ -10,6 +10,7 @@ from ...controllers.online.lesson import Trial
 from ...hil.guard import STOP_SECONDS, State
 from ...hil.journal import CODES
 from ...hil.orders import Episode
+from ...hil.setups import Setup
 from ...hil.telemetry import Event, Ticks, joined
 from ...plants.plant import Plant
 from .host import Host
@@ -56,6 +57,11 @@ class LiveBench:
                 self._batches = []
         elif self._batches is not None and not self._outcomes:
             self._batches.append(item)
+
+    def use(self, setup: Setup) -> None:
+        """Run the episodes that follow on `setup`."""
+        self._host.change(setup)
+        self._usual, self._holding = setup, (setup.file, None)
 
     def episode(
         self, file: ControllerFile, seed: int, practice: Practice | None = None, enough: int = 0

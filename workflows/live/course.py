@@ -1,7 +1,6 @@
 """On-line learning from start to end: test, practise, test again, and adopt only what is better."""
 
 import contextlib
-import tempfile
 import threading
 from collections.abc import Callable, Iterator
 from dataclasses import replace
@@ -22,7 +21,7 @@ from ...controllers.online import cmac, fuzzy, swarm
 from ...controllers.online.lesson import Lesson, Trial
 from ...hil.setups import Setup
 from ...hil.status import Learning
-from ..recordings import export
+from ..recordings import as_csv
 from .bench import Abandoned, LiveBench
 from .channel import Over
 from .host import Host
@@ -69,7 +68,7 @@ class Course:
         random = np.random.default_rng([ONLINE, seed])
         self._test_seeds = random.integers(2**31, size=lesson.tests or tests).tolist()
         self._progress = Learning(planned=lesson.episodes or episodes)
-        with _as_csv(lesson.expert) as expert:
+        with as_csv(lesson.expert) as expert:
             lesson = msgspec.structs.replace(lesson, expert=expert)
             self._rounds: Iterator[ControllerFile] = way.rounds(file, self, lesson, random)
         self.result = self._latest = self._tested = (
@@ -179,17 +178,3 @@ class Course:
         setup: Setup = replace(self.start, file=file, plant=self._host.setup.plant)
         self._host.change(setup)
         self._progress.adopted = file is not self.start.file
-
-
-@contextlib.contextmanager
-def _as_csv(expert: str) -> Iterator[str]:
-    if not expert.lower().endswith(".mcap"):
-        yield expert
-        return
-    with tempfile.TemporaryDirectory() as folder:
-        path = Path(folder, Path(expert).name)
-        export(expert, path)
-        try:
-            yield str(path)
-        except InputError as error:
-            raise InputError(str(error).replace(str(path), expert)) from None

@@ -22,7 +22,7 @@ from ...hil.guard import State
 from ...hil.link import Pace, Push
 from ...hil.orders import Adopt, Attach, Do, Forward, Load, Options
 from ...hil.setups import Setup
-from ...hil.status import Learning, Status, Tally
+from ...hil.status import Adapting, Learning, Status, Tally
 from ...hil.telemetry import Event, Ticks, columns_of
 from ...hil.warden import UNPLUGGED
 from ...plants.plant import Plant
@@ -50,6 +50,7 @@ class Host:
         self.address = ""  # on the network
         self.problem: str | None = None
         self.learning: Learning | None = None
+        self.adapting: Adapting | None = None
         self.lost: Fault | None = None  # a process that is gone
         self._tally, self._revision = Tally(), 0
         self._ordered: dict[int, Any] = {}  # setups and columns by order number, until taken up
@@ -110,6 +111,7 @@ class Host:
         status = self._tally.status(self.channel.progress, self.setup)
         status.name, status.plant, status.revision = self.name, self.station.name, self._revision
         status.problem, status.learning, status.address = self.problem, self.learning, self.address
+        status.adapting = self.adapting
         status.recording = str(self.tape.path) if self.tape.path else None
         if self.lost:
             status.state, status.fault, status.success = State.FAULTED, self.lost, False

@@ -108,7 +108,7 @@ class _Run:
 
     def _hear(self, item: Ticks | Event) -> None:
         """A rig that refuses the command line's own `--arm` ends the run."""
-        attended = self._desk.operated or self._host.learning
+        attended = self._desk.operated or self._host.learning or self._host.adapting
         if isinstance(item, Event) and item.name == "refused" and not attended:
             self._error = InputError(item.value)
 

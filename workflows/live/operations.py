@@ -19,6 +19,7 @@ from .stations import Station
 from .taping import recording_path
 
 if TYPE_CHECKING:
+    from ..adaptation.operation import Adaptation
     from .course import Course
 
 
@@ -29,11 +30,16 @@ class Operations:
         self._host, self._options, self._keys = host, options, keys
         self._known = set(known)  # files and endpoints that somebody on this machine has named
         self.course: Course | None = None
+        self.adaptation: Adaptation | None = None
         self.reserved = ""  # what has the plant to itself, other than learning
 
     @property
     def in_episodes(self) -> bool:
-        return bool(self.reserved or (self.course and self.course.active))
+        return bool(self.reserved or self._adapting or (self.course and self.course.active))
+
+    @property
+    def _adapting(self) -> bool:
+        return bool(self.adaptation and self.adaptation.active)
 
     def perform(self, request: requests.Slow, remote: bool) -> None:
         host = self._host
@@ -57,6 +63,12 @@ class Operations:
                 host.record(recording_path(path, force))
             case requests.Learn():
                 self._learn(request)
+            case requests.Adapt("start", path, force):
+                self.adapt(path, force, self._resume)
+            case requests.Adapt():
+                if not (self.adaptation and self._adapting):
+                    raise InputError("there is no adapting to cancel")
+                self.adaptation.cancel()
 
     def _check_names(self, request: requests.Slow, remote: bool) -> None:
         """A client on the network must not reach into this machine's files."""
@@ -73,6 +85,8 @@ class Operations:
                 raise InputError(f"{name}: a remote client cannot name the service's files")
 
     def _check_free(self) -> None:
+        if self._adapting:
+            raise InputError("the service is adapting; wait for its end, or use `adapt cancel`")
         if self.in_episodes:
             doing = self.reserved or "learning; end that first, with `learn keep` or `learn revert`"
             raise InputError(f"the service is {doing}")
@@ -112,6 +126,8 @@ class Operations:
 
     def _learn(self, request: requests.Learn) -> None:
         course, action = self.course, request.action
+        if self._adapting:
+            self._check_free()
         if action == "start" and not self.in_episodes:
             self.learn(
                 changed(Lesson(), request.settings), request.path, request.force, self._resume
@@ -140,6 +156,16 @@ class Operations:
         path = learned_path(host.setup.file, output, force)
         self.course = Course(host, lesson, path, self._options.seed, seconds)
         self.course.begin(then)
+
+    def adapt(
+        self, output: PathLike | None, force: bool, then: Callable[[], Any], threads: int = 1
+    ) -> None:
+        from ..adaptation.operation import Adaptation
+
+        self._check_free()
+        self._host.check_unscheduled()
+        self.adaptation = Adaptation(self._host, output, force, self._options.seed, threads)
+        self.adaptation.begin(then)
 
     def _resume(self) -> None:
         """After learning, a simulation runs on with the result. A rig waits to be armed again."""

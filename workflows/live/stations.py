@@ -13,6 +13,7 @@ from ...hil.remote_plant import RemotePlant
 from ...hil.stopping import StopButton
 from ...plants.catalogue import PRESETS, is_rig_file, load_plant
 from ...plants.plant import Plant
+from ...plants.rig import Source
 
 
 class Station:
@@ -21,10 +22,11 @@ class Station:
     plant: Plant
     physical: bool
     core: int | None
+    rig: Source | None  # a rig's file
     button: StopButton
 
     def __init__(self, plant: PathLike | Plant, settings: Changes, keys: PathLike | None) -> None:
-        self._source, self._settings = plant, dict(settings)
+        self.source, self._settings = plant, dict(settings)
         self.served = sockets.is_endpoint(plant)
         self.keys = str(Path(keys).resolve()) if keys and self.served else None
         self.name = str(plant.__struct_config__.tag if isinstance(plant, Plant) else plant)
@@ -43,7 +45,7 @@ class Station:
 
     def open(self, core: int | None) -> None:
         self.spawn()
-        self.endpoint = str(self._source)
+        self.endpoint = str(self.source)
         if self.child:
             bridge = BridgeOrder(self.endpoint, self._settings, core)
             self.endpoint = self.child.order(
@@ -55,7 +57,7 @@ class Station:
             patience = START_SECONDS if self.child else link.PATIENCE_SECONDS
             welcome = remote.hello(patience, lambda: not self.child or self.child.alive)
         self.plant = welcome.plant.adjusted(self._settings if self.served else {})
-        self.physical, self.core = welcome.physical, welcome.core
+        self.physical, self.core, self.rig = welcome.physical, welcome.core, welcome.rig
         self.button = StopButton(
             sockets.beside(self.endpoint, welcome.stop or self.endpoint), self.keys
         )
