@@ -72,7 +72,10 @@ def _opened(name: str, baud: int) -> Any:
             f"{name}: board.port must be a serial port, or a virtual rig on this machine"
         )
     try:
-        port = serial.serial_for_url(name, baud, timeout=0.02, write_timeout=0.1, exclusive=True)
+        # pyserial counts a stall of this process against a write, even one that went out whole.
+        port = serial.serial_for_url(
+            name, baud, timeout=0.02, write_timeout=SILENCE_SECONDS, exclusive=True
+        )
     except _OPEN_ERRORS as error:
         causes = {
             errno.ENOENT: "no such port; plug in the board or start the virtual rig; see `rigloop rig list`",
