@@ -20,12 +20,17 @@ BUMPER = 1.03  # The rail's hard end lies this much further out than its switch.
 
 
 def as_built(rig: Rig, truth: Changes) -> Rig:
-    """`rig` with other physics than its file's. Its limits need not suit them."""
+    """`rig` with other physics, motor or sensors than its file's. Its limits need not suit them."""
     own, motor = split({key.lower(): value for key, value in truth.items()})
     if "delay" in own:
         raise InputError("the link sets a virtual rig's delay; add to it with motor.lag")
-    plant = rig.plant.adjusted(own)
-    return structs.replace(rig, plant=plant, motor=changed(rig.motor, motor))
+    sensors = []
+    for signal, sensor in zip(rig.plant.sensors, rig.sensors, strict=True):
+        prefix = f"sensors.{signal.name}."
+        keys = [key for key in own if key.startswith(prefix)]
+        sensors.append(changed(sensor, {key.removeprefix(prefix): own.pop(key) for key in keys}))
+    parts = {"plant": rig.plant.adjusted(own), "motor": changed(rig.motor, motor)}
+    return structs.replace(rig, sensors=tuple(sensors), **parts)
 
 
 class World:

@@ -78,7 +78,7 @@ class Adaptation:
 
     def cancel(self) -> None:
         self._bench.abandoned = True
-        self._host.do("rest")
+        self._host.do("stop" if self._rig else "rest")  # After a stop, no episode can begin.
         self._thread.join()
 
     def _hear(self, _: Ticks | Event) -> None:
@@ -123,8 +123,10 @@ class Adaptation:
             if self._rig:  # The controller that it started with may be unfit to drive it.
                 host.do("stop").result()
             host.channel.wait_until(lambda: host.channel.progress.state is not State.ARMED)
-            with contextlib.suppress(InputError):
+            try:
                 host.change(self._final)
+            except InputError as error:
+                host.complain(f"{self._final.file.name} was not put back: {error}")
             if problem:
                 self._say(f"Ended while {progress.stage}.")
             else:
@@ -139,6 +141,7 @@ class Adaptation:
         except InputError:
             trial = None
         self._progress.plant_seconds = self._bench.seconds
+        self._advance(self._progress.done)
         if fault := host.channel.progress.fault:
             raise RigloopError(f"fault {fault}: {ADVICE.get(fault, 'reported by the plant')}")
         if not trial:
