@@ -12,7 +12,7 @@ from typer import Argument, Option
 from .. import __version__
 from ..common.errors import InputError, RigloopError
 from ..common.system import STOP_SIGNALS
-from . import ctl, evaluate, identify, options, recordings, rig, run, score
+from . import adapt, ctl, evaluate, identify, options, recordings, rig, run, score
 
 INTERRUPTED = 130
 
@@ -142,6 +142,7 @@ def reproduce(
 
 app.command()(identify.identify)
 app.command()(score.score)
+app.command()(adapt.adapt)
 
 
 def main() -> None:

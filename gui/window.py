@@ -19,6 +19,7 @@ from ..common import system
 from ..common.files import PathLike
 from ..hil import names
 from . import theme
+from .adapt import Adapt
 from .animation import Animation
 from .figures import Phase, Timing
 from .header import Header
@@ -56,6 +57,7 @@ class Window(QMainWindow):
         self.animation, self.scopes, self.inside = Animation(source), Scopes(source), Inside(source)
         self.phase, self.timing = Phase(source), Timing(source)
         self.tune, self.learn, self.train = Tune(source), Learn(source), Train(source)
+        self.adapt = Adapt(source)
         self._desk, self._pages = QMainWindow(), QStackedWidget()
         self.docks = self._make_docks()
         for page in (self.start_page, self._desk):
@@ -87,7 +89,7 @@ class Window(QMainWindow):
 
     def _make_docks(self) -> dict[str, QDockWidget]:
         training = QWidget()
-        column(training, self.train, None, margin=0)
+        column(training, self.train, self.adapt, 1, margin=0)
         panels: dict[str, QWidget] = {
             "Plant": self.animation,
             "Phase": self.phase,

@@ -198,6 +198,16 @@ def test_learning_and_training(qtbot, launch):
     assert rigloop.load("pendulum-swarm.npz").file.plant.viscous1 == 0.25
 
 
+def test_adapting(qtbot, launch):
+    service(launch, "pendulum-swarm", "--speed=10", "--set=viscous1=0.25")
+    user = User(qtbot)
+    adapt = user.window.adapt
+    user.sees(state="armed"), user.opens("Train"), user.clicks(adapt.start)
+    user.until(lambda: (now := user.source.status) and now.adapting and now.adapting.finished)
+    assert (adapt.stage.text()[:4], "viscous1" in adapt.reports.toPlainText()) == ("Done", True)
+    assert user.source.status.controller == user.source.status.adapting.path
+
+
 def test_driving_the_car_teaches_it(qtbot, launch):
     service(launch, "car-fuzzy", "--speed=20", "--set=lead=constant")
     user = User(qtbot)

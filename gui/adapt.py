@@ -1,0 +1,46 @@
+"""Adapts the controller to the plant, and shows what each stage finds."""
+
+from PySide6.QtWidgets import QPlainTextEdit, QProgressBar
+
+from .source import Source
+from .widgets import Panel, button, column, label, row
+
+INVITATION = (
+    "Or move the plant gently, fit its model, retrain this controller for it, and try the result."
+)
+
+
+class Adapt(Panel):
+    def __init__(self, source: Source) -> None:
+        super().__init__(source)
+        self.start = button("Adapt", lambda: source.ask(lambda client: client.adapt()))
+        self.cancel = button("Cancel", lambda: source.ask(lambda client: client.adapt("cancel")))
+        self.stage, self.bar, self.reports = (
+            label(wrap=True),
+            QProgressBar(),
+            QPlainTextEdit(readOnly=True),
+        )
+        column(
+            self,
+            label(INVITATION, wrap=True),
+            row(self.start, self.cancel),
+            self.bar,
+            self.stage,
+            self.reports,
+            1,
+        )
+
+    def follow_status(self) -> None:
+        source = self.source
+        now = source.status.adapting if source.status else None
+        active, usable = bool(now and not now.finished), source.may_control and not source.tape
+        self.start.setEnabled(usable and not active)
+        self.cancel.setEnabled(usable and active)
+        self.bar.setValue(round(100 * now.done) if now else 0)
+        words = {"waiting": "Press Arm to begin.", "done": "Done: it swung up and held."}
+        self.stage.setText(
+            now.problem or words.get(now.stage, f"{now.stage.capitalize()}…") if now else ""
+        )
+        if (text := "\n\n".join(now.reports if now else ())) != self.reports.toPlainText():
+            self.reports.setPlainText(text)
+            self.reports.verticalScrollBar().setValue(self.reports.verticalScrollBar().maximum())
