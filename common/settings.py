@@ -7,7 +7,7 @@ from collections.abc import Iterable, Mapping
 from typing import Annotated, Any, TypeVar
 
 import msgspec
-from msgspec import Meta
+from msgspec import Meta, inspect
 
 from .errors import InputError, unknown
 from .files import PathLike, read_text
@@ -74,6 +74,17 @@ def changed(settings: S, changes: Changes) -> S:
     (own,) = shared_out(changes, settings)
     values = {key: checked(key, value, kinds[key]) for key, value in own.items()}
     return type(settings)(**msgspec.structs.asdict(settings) | values)
+
+
+def kind_of(settings: Any, name: str) -> tuple[Any, str, bool]:
+    """A setting's type with its bounds, its unit, and whether it may be None."""
+    field = next(field for field in msgspec.structs.fields(settings) if field.name == name)
+    kind: Any = inspect.type_info(field.type)
+    if optional := isinstance(kind, inspect.UnionType):
+        kind = kind.types[0]
+    if isinstance(kind, inspect.Metadata):
+        return kind.type, (kind.extra or {}).get("unit", ""), optional
+    return kind, "", optional
 
 
 def shared_out(changes: Changes, *groups: Settings) -> list[dict[str, Any]]:

@@ -5,27 +5,16 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-import msgspec
 from msgspec import inspect
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QCheckBox, QLineEdit, QSlider, QWidget
 
+from ..common.settings import kind_of
 from ..plants.plant import UNLIMITED
 from .widgets import label, row
 
 NONE = "none"
 SLIDER_STEPS, SLIDER_REACH = 200, 10  # A range wider than that gets no slider.
-
-
-def kind_of(settings: Any, name: str) -> tuple[Any, str, bool]:
-    """A setting's type with its bounds, its unit, and whether it may be None."""
-    field = next(field for field in msgspec.structs.fields(settings) if field.name == name)
-    kind: Any = inspect.type_info(field.type)
-    if optional := isinstance(kind, inspect.UnionType):
-        kind = kind.types[0]
-    if isinstance(kind, inspect.Metadata):
-        return kind.type, (kind.extra or {}).get("unit", ""), optional
-    return kind, "", optional
 
 
 class Slider(QSlider):

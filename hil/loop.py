@@ -176,6 +176,7 @@ class Loop:
             seconds=self._first_time + steps / self.plant.rate,
             steps=steps + self._steps * bool(start and start.resume) if ticking else self._steps,
             streak=sample.streak if ticking else self._streak,
+            values=sample.values,
             lockstep=sample.lockstep,
             speed=self.pace.speed,
             paused=self.pace.paused,

@@ -85,6 +85,7 @@ class Progress(msgspec.Struct, kw_only=True):
     seconds: float = 0.0
     steps: int = 0  # of the latest episode
     streak: int = 0
+    values: tuple[float, ...] = ()  # the newest sample's
     lockstep: bool = False
     speed: float | None = None
     paused: bool = False

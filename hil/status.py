@@ -75,7 +75,7 @@ class Tally:
 
     def __init__(self) -> None:
         self._latency, self._period_error = Histogram(), Histogram()
-        self._checksum, self._newest = 0, dict[str, float]()
+        self._checksum, self._command = 0, 0.0
 
     def add(self, ticks: Ticks, setup: Setup) -> None:
         columns = ticks.by_name()
@@ -83,13 +83,13 @@ class Tally:
         self._period_error.add(columns["period_error_us"])
         commands = columns[setup.plant.command.name][columns["answered"] > 0]
         self._checksum = zlib.crc32(commands.tobytes(), self._checksum)
-        self._newest = dict(zip(ticks.columns, ticks.table()[-1].tolist(), strict=True))
+        self._command = float(columns[setup.plant.command.name][-1])
 
     def status(self, now: Progress, setup: Setup) -> Status:
         plant = setup.plant
-        signals = {s.name: self._newest.get(s.name) for s in (plant.command, *plant.inputs)}
-        if not now.ticking:
-            signals[plant.command.name] = plant.safe_output
+        command = self._command if now.ticking else plant.safe_output
+        names = [signal.name for signal in (plant.command, *plant.inputs)]
+        signals: dict[str, float | None] = dict(zip(names, (command, *now.values), strict=False))
         return Status(
             controller=setup.file.name,
             state=now.state,

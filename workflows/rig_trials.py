@@ -15,6 +15,7 @@ from ..controllers.online.lesson import Trial
 from ..hil.faults import ADVICE
 from ..hil.orders import Options
 from ..hil.status import Status
+from ..hil.telemetry import Event, Ticks
 from .live.bench import LiveBench
 from .live.host import Host
 from .live.hosting import Plan, host_run
@@ -77,6 +78,12 @@ def compare_on_rig(
     seed, files = checked("seed", seed, Seed), [read_controller(name) for name in controllers]
     trials: list[list[tuple[bool, float, float, float]]] = [[] for _ in files]
 
+    faults: list[str] = []
+
+    def hear(item: Ticks | Event) -> None:
+        if isinstance(item, Event) and item.name == "fault":
+            faults.append(item.value)
+
     def job(host: Host, operations: Operations) -> None:
         if host.setup.rig and not arm:
             raise InputError("these trials move the rig; clear its reach, then add --arm")
@@ -86,6 +93,7 @@ def compare_on_rig(
                 file.check_may_drive(host.setup.rig)
         operations.reserved = "comparing controllers"
         bench = LiveBench(host, patient=False)
+        host.listeners = [*host.listeners, hear]
         host.launch("permit")
         for episode in range(episodes):
             for turn in np.roll(range(len(files)), -episode):
@@ -103,7 +111,7 @@ def compare_on_rig(
     except Interrupted:
         raise Interrupted(results()) from None
     except InputError as error:
-        raise Stopped(str(error), results()) if any(trials) else error from None
+        raise Stopped(str(error), results()) if any(trials) or faults else error from None
     if status.fault or min(map(len, trials)) < episodes:
         raise Stopped(
             f"fault {status.fault}: {ADVICE.get(status.fault)}"

@@ -3,11 +3,11 @@
 from collections.abc import Mapping
 from typing import Any, NamedTuple, Self
 
-import msgspec
 import numpy as np
 from msgspec import structs
 
 from ...common.kernels import leaves
+from ...common.settings import kind_of
 from ..plant import UNLIMITED, Plant
 from ..rig import MAX_DELAY, Motor
 
@@ -93,9 +93,7 @@ def split(values: Mapping[str, float]) -> tuple[dict[str, float], dict[str, floa
 def _range(settings: Any, name: str) -> tuple[float, float]:
     """What a setting's type allows. A number with no declared range keeps its sign."""
     name = name.removeprefix(MOTOR)
-    kind = next(field.type for field in structs.fields(settings) if field.name == name)
-    info: Any = msgspec.inspect.type_info(kind)
-    number = getattr(info, "types", [info])[0]
+    number, *_ = kind_of(settings, name)
     open_low = None if number.gt is None else float(np.nextafter(number.gt, np.inf))
     fallback = 0.0 if getattr(settings, name) >= 0 else -UNLIMITED
     low = next(bound for bound in (number.ge, open_low, fallback) if bound is not None)

@@ -30,7 +30,8 @@ class PlayedPlant:
 
     def receive(self):
         self.service, data = self.socket.recv_multipart()
-        return msgpack.unpackb(data)
+        message = msgpack.unpackb(data)
+        return self.receive() if message[0] == "change" else message
 
     def send(self, *message):
         self.socket.send_multipart([self.service, msgpack.packb(message)])

@@ -10,7 +10,7 @@ import rigloop
 from benches import emulated, trained
 from chips import needs_avr
 from rigloop.hil.serial import wire
-from support import read_until
+from support import children, read_until
 
 pytestmark = needs_avr
 
@@ -79,17 +79,14 @@ STRIKES = {
 def test_the_motor_pin_is_off_within_50_ms_and_stays_off_after(launch, what):
     trained("pendulum").save(Path("mine.npz"))
     with emulated("pendulum", firmware=True) as rig:
-        run = launch("run", "mine.npz", "--plant", "rig.toml", "--arm")
+        run = launch("run", "mine.npz", "--plant", "rig.toml", "--arm", "--duration=1000")
         read_until(run.stderr, " armed")
-        children, struck = (
-            sorted(run.children(), key=lambda child: (child.create_time(), child.pid)),
-            [],
-        )
+        struck, (bridge, service, _) = [], children(run)
 
         def strike():
             if rig.output.duty and not struck:
                 rig.lockstep = False  # The board waits for nobody from here on.
-                struck.extend([rig.now, STRIKES[what](rig, *children)])
+                struck.extend([rig.now, STRIKES[what](rig, bridge, service)])
 
         rig.on_beat = strike
         rig.wait(0.3)

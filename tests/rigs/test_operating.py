@@ -74,7 +74,7 @@ def test_trials_take_turns_and_each_starts_at_rest_with_its_cable_unwound():
             """A hand turns the elbow once round, near the end of the first episode."""
             if 0 < len(turns) <= 1000:
                 turns.append(rig.world.state[1])
-                rig.world.state[1:] = math.tau * len(turns) / 1000 + turns[1], 0, 0
+                rig.world.state[1::2] = math.tau * len(turns) / 1000 + turns[1], 0
 
         def watch(status):
             if status.seconds > 4 and not turns:

@@ -7,6 +7,7 @@ from ...common.errors import InputError
 from ...controllers.files import ControllerFile
 from ...controllers.method import Practice
 from ...controllers.online.lesson import Trial
+from ...hil.faults import ADVICE
 from ...hil.guard import STOP_SECONDS, State
 from ...hil.journal import CODES
 from ...hil.orders import Episode
@@ -72,9 +73,9 @@ class LiveBench:
         host, outcome = self._host, None
         while not outcome:
             if not (self.patient or self.ready):
-                raise InputError(
-                    host.problem or "the plant was stopped before the trials were over"
-                )
+                fault = host.channel.progress.fault
+                cause = f"fault {fault}: {ADVICE.get(fault)}" if fault else host.problem
+                raise InputError(cause or "the plant was stopped before the trials were over")
             host.channel.wait_until(lambda: self.abandoned or (self.ready and not self.paused))
             if self.abandoned:
                 raise Abandoned
