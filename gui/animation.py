@@ -9,6 +9,7 @@ from PySide6.QtWidgets import QComboBox, QWidget
 
 from ..plants.drawing import Drawing, Point, Shape
 from . import theme
+from .canvas import veil
 from .source import Source
 from .widgets import Panel, button, column, label, row
 
@@ -21,15 +22,6 @@ SPEEDS = {
 }
 PUSH_SECONDS, GAUGE = 0.05, 34  # the gauge's height in pixels
 CENTRED = Qt.AlignmentFlag.AlignCenter
-
-
-def veil(painter: QPainter, area: Any, source: Source) -> None:
-    """Stale data looks stale."""
-    shade = QColor(source.theme.window)
-    shade.setAlpha(190)
-    painter.fillRect(area, shade)
-    painter.setPen(QColor(source.theme.text))
-    painter.drawText(area, CENTRED, "No fresh data")
 
 
 class Stage(QWidget):
@@ -112,7 +104,7 @@ class Stage(QWidget):
             QRectF(min(zero, now) - 1, bar.top(), abs(now - zero) + 2, 6), QColor(colours.first)
         )
         painter.setPen(QColor(colours.text))
-        text = f"{command.name}  {value:+.2f} {command.unit.removeprefix('1')}"
+        text = f"{command.name}  {value:+z.2f} {command.unit.removeprefix('1')}"
         painter.drawText(QRectF(0, self.height() - GAUGE, self.width(), 20), CENTRED, text)
 
     def _point(self, event: Any) -> Point:

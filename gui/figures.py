@@ -6,6 +6,7 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QComboBox, QLabel
 
+from .canvas import Canvas
 from .source import Source
 from .widgets import Panel, cleared, column, label, new_plot, row, titled
 
@@ -42,7 +43,7 @@ class Phase(Panel):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
         self.canvas, self.axes = (
-            pg.GraphicsLayoutWidget(),
+            Canvas(source),
             Axes(lambda: self.build(source.description)),
         )
         self._names: list[str] = []
@@ -54,10 +55,12 @@ class Phase(Panel):
         signals = [told.plant.states[index] for index in self.axes.chosen]
         self._names = [f"estimate_{signal.name}" for signal in signals]
         plot = new_plot(cleared(self.canvas, look), *map(titled, signals))
+        plot.setLimits(minXRange=0.02, minYRange=0.02)
         self.trail = plot.plot(pen=look.first, connect="finite")
         self._dot = plot.plot(pen=None, symbol="o", symbolBrush=look.second, symbolPen=None)
 
     def refresh(self) -> None:
+        self.canvas.show_age()
         source, history = self.source, self.source.history
         if self._names and (last := source.index) >= 0:
             first = history.index_at(source.value("time") - TRAIL_SECONDS)
@@ -72,7 +75,7 @@ class Timing(Panel):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self.canvas, self.summary = pg.GraphicsLayoutWidget(), QLabel(wordWrap=True)
+        self.canvas, self.summary = Canvas(source), QLabel(wordWrap=True)
         self.curves: dict[str, Any] = {}
         column(self, self.canvas, 1, self.summary)
 
@@ -87,6 +90,7 @@ class Timing(Panel):
             self.curves[name] = plot.plot(pen=pg.mkPen(colour, width=2), stepMode="center")
 
     def refresh(self) -> None:
+        self.canvas.show_age()
         last, edges, lines = self.source.index + 1, np.geomspace(0.1, 1e4, 61), []
         for name, curve in self.curves.items():
             times = self.source.history[f"{name.replace(' ', '_')}_us"][

@@ -75,9 +75,10 @@ class History:
         self._ticking = event.name == "begin" or (self._ticking and event.name != "end")
         if event.name == "setup":
             names = event.value["controller"], event.value["plant"]["model"]
-            text, self._names = "set" if names == self._names and self._ticking else "swap", names
-            if event.tick and not event.value["practice"]:
+            if self._names and not event.value["practice"]:
+                text = "set" if names == self._names and self._ticking else "swap"
                 self.marks.append(Mark(event.time, "change", text))
+            self._names = names
         elif event.name in ("fault", "gap"):
             self.marks.append(
                 Mark(event.time, "fault", event.value if event.name == "fault" else "gap")

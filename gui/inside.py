@@ -2,13 +2,13 @@
 
 from typing import Any
 
-import pyqtgraph as pg
 from msgspec import structs
 from PySide6.QtWidgets import QWidget
 
 from ..controllers.files import ControllerFile
 from ..controllers.fuzzy.rules import Fuzzy
 from ..hil.setups import Setup
+from .canvas import Canvas
 from .figures import Axes
 from .maps import Maps
 from .rules import RulesView
@@ -21,7 +21,7 @@ class Inside(Panel):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self.canvas, self.caption = pg.GraphicsLayoutWidget(), label(wrap=True)
+        self.canvas, self.caption = Canvas(source), label(wrap=True)
         self.axes, self._choosers = Axes(self._show), QWidget()
         column(self._choosers, self.axes.layout, margin=0)
         column(self, self.canvas, 1, self.caption, self._choosers)
@@ -37,6 +37,7 @@ class Inside(Panel):
         self._file, self._held, self._outdated = file, file.digest, True
 
     def refresh(self) -> None:
+        self.canvas.show_age()
         source = self.source
         if not source.description:
             return

@@ -101,7 +101,8 @@ class Player(Panel):
         self.record.setEnabled(source.may_control)
         self.csv.setEnabled(source.history.length > 0)
         if source.link and source.link.idle(urgent=False):
-            self.record.setChecked(bool(source.status and source.status.recording))
+            self.record.setChecked(recording := bool(source.status and source.status.recording))
+            self.record.setText("■ End recording" if recording else "● Record")
         if tape is not self._tape:
             self._tape = tape
             self.play.setChecked(False)

@@ -2,13 +2,11 @@
 
 from typing import Any
 
-import pyqtgraph as pg
 from PySide6.QtCore import QPointF
-from PySide6.QtGui import QPainter
 from PySide6.QtWidgets import QGraphicsItem, QLabel
 
 from ..plants.plant import UNLIMITED, Signal
-from .animation import veil
+from .canvas import Canvas
 from .history import peaks
 from .source import Source
 from .traces import Traces
@@ -16,18 +14,6 @@ from .widgets import Panel, button, cleared, column, label, new_plot, row
 
 SPAN = 30.0  # s
 MAX_MARKS = 200
-
-
-class Canvas(pg.GraphicsLayoutWidget):
-    def __init__(self, source: Source) -> None:
-        super().__init__()
-        self._source, self.veiled = source, False
-
-    def paintEvent(self, event: Any) -> None:
-        super().paintEvent(event)
-        if self.veiled:
-            with QPainter(self.viewport()) as painter:
-                veil(painter, self.viewport().rect(), self._source)
 
 
 class Scopes(Panel):
@@ -133,9 +119,7 @@ class Scopes(Panel):
 
     def refresh(self) -> None:
         source, history = self.source, self.source.history
-        if self.canvas.veiled != (source.stale and self._following):
-            self.canvas.veiled = not self.canvas.veiled
-            self.canvas.viewport().update()
+        self.canvas.show_age(live=self._following)
         if not (self.plots and history.length):
             return
         view, origin = self.plots[0].vb, history["time"][-1] * self._following

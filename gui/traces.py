@@ -75,7 +75,9 @@ class Traces(pg.GraphicsObject):
         painter.resetTransform()
         pixels, free_from = to_pixels.mapRect(area), 0.0
         for mark in self.marks:
+            painter.setOpacity(0.5)  # A controller that keeps letting go must not hide its traces.
             x = self._rule(painter, self._mark_pens[mark.kind], to_pixels, pixels, mark.time)
+            painter.setOpacity(1)
             if self._labelled and x > free_from:
                 width = painter.fontMetrics().horizontalAdvance(mark.text) + 6
                 left = x if x + width < pixels.right() else max(x - width, free_from)

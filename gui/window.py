@@ -1,10 +1,12 @@
 """The window: the header, the docks that remember their places, and the clock that draws them."""
 
+import gc
 from functools import partial
 from time import monotonic
 from typing import Any
 
 import platformdirs
+from pyqtgraph.util.garbage_collector import GarbageCollector
 from PySide6.QtCore import QSettings, Qt, QTimer
 from PySide6.QtGui import QActionGroup
 from PySide6.QtWidgets import (
@@ -48,6 +50,7 @@ class Window(QMainWindow):
         path = platformdirs.user_config_path("rigloop") / "window.ini"
         self._settings, source = QSettings(str(path), QSettings.Format.IniFormat), Source()
         self.source = source
+        self._collector = GarbageCollector()  # Qt crashes if another thread collects its objects.
         self.set_theme(str(self._settings.value("theme", "dark")))
         self.header, self.start_page, self.player = (
             Header(source),
@@ -192,6 +195,9 @@ class Window(QMainWindow):
         self.source.worker.close()
         self.start_page.end_service()
         self.header.release_key()
+        self._collector.timer.stop()
+        gc.collect()
+        gc.enable()
         system.keep_off(None)
         for dock in self.docks.values():
             dock.close()

@@ -32,7 +32,7 @@ ADVICE: dict[str, str] = {
     Fault.REBOOTED: "the board restarted and lost its zero; give the motor its own supply",
     Fault.LIMIT_SWITCH: "a limit switch is open; move the rig off it, or link A2 to GND if it has none",
     Fault.EMERGENCY_STOP: "the emergency stop is open; release it, or check its wire from A3 to GND",
-    Fault.ESTOP: "an emergency stop was requested; make the rig safe, then reset and arm",
+    Fault.ESTOP: "an emergency stop was requested; check that the plant is safe",
     Fault.ENCODER_STORM: "the encoders gave more edges than the board can count; shield their cables",
     Fault.STALLED: "the motor pushed and a sensor did not move; look for a jam or a loose wire",
     Fault.OVERHEATED: "the motor worked harder than motor.sustained allows; let it cool",
