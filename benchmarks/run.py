@@ -16,6 +16,7 @@ NAMES = (
     "peers",
     "rigs",
     "identification",
+    "adaptation",
 )
 # Without the last two, malloc keeps handing large arrays back, which makes MushroomRL much slower.
 SETTINGS = {
