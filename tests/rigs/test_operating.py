@@ -72,6 +72,7 @@ def test_trials_take_turns_and_each_starts_at_rest_with_its_cable_unwound():
             """A hand turns the elbow once round, near the end of the first episode."""
             if 0 < len(turns) <= 1000:
                 turns.append(rig.world.state[1])
+                rig.world.state[0] += 1e-4  # A shoulder that it held still would be a stall.
                 rig.world.state[1:] = math.tau * len(turns) / 1000 + turns[1], 0, 0
 
         def watch(status):
