@@ -20,6 +20,7 @@ NAMES = (
     "operating",
     "learning",
     "window",
+    "adaptation",
 )
 # Without the last two, malloc keeps handing large arrays back, which makes MushroomRL much slower.
 SETTINGS = {
