@@ -4,10 +4,11 @@ import os
 import signal
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 from typer import Argument, Option
+from typer.core import TyperGroup
 
 from .. import __version__
 from ..common.errors import InputError, RigloopError
@@ -16,7 +17,20 @@ from . import adapt, ctl, evaluate, identify, options, recordings, rig, run, sco
 
 INTERRUPTED = 130
 
-app = typer.Typer(add_completion=False, rich_markup_mode=None, pretty_exceptions_enable=False)
+
+class _FirstThingsFirst(TyperGroup):
+    def list_commands(self, context: Any) -> list[str]:
+        first = ["demo", "list", "train", "evaluate", "run", "gui", "ctl", "rig", "adapt"]
+        return list(dict.fromkeys([*first, *super().list_commands(context)]))
+
+
+app = typer.Typer(
+    cls=_FirstThingsFirst,
+    context_settings={"max_content_width": 100},
+    add_completion=False,
+    rich_markup_mode=None,
+    pretty_exceptions_enable=False,
+)
 for commands in (run.app, evaluate.app, recordings.app):
     app.add_typer(commands)
 app.add_typer(ctl.app, name="ctl")
