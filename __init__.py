@@ -6,6 +6,8 @@ Each name is imported when it is first used, so that importing the package costs
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
+from .common import VERSION
+
 if TYPE_CHECKING:
     from .common.errors import InputError as InputError
     from .common.errors import Interrupted as Interrupted
@@ -41,7 +43,7 @@ if TYPE_CHECKING:
     from .workflows.sweeps import sweep as sweep
     from .workflows.training import train as train
 
-__version__ = "0.1.0"
+__version__ = VERSION
 
 _HOMES = {
     "common.errors": ("InputError", "Interrupted", "RigloopError"),

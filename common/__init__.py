@@ -1,1 +1,3 @@
 """What every other folder shares: errors, settings, files and the kernel compiler."""
+
+VERSION = "0.1.0"

@@ -2,8 +2,9 @@
 
 from PySide6.QtWidgets import QPlainTextEdit, QProgressBar
 
+from ..hil.client import Client
 from .source import Source
-from .widgets import Panel, button, column, label, row
+from .widgets import Panel, ask_before_moving, button, column, label, row
 
 INVITATION = (
     "Or move the plant gently, fit its model, retrain this controller for it, and try the result."
@@ -13,7 +14,7 @@ INVITATION = (
 class Adapt(Panel):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self.start = button("Adapt", lambda: source.ask(lambda client: client.adapt()))
+        self.start = button("Adapt", self._start)
         self.cancel = button("Cancel", lambda: source.ask(lambda client: client.adapt("cancel")))
         self.stage, self.bar, self.reports = (
             label(wrap=True),
@@ -29,6 +30,11 @@ class Adapt(Panel):
             self.reports,
             1,
         )
+
+    def _start(self) -> None:
+        if status := self.source.status:
+            text = f"Once it is armed, {status.plant} is shaken, and later swung up."
+            ask_before_moving(self, status, text, "Adapt", lambda: self.source.ask(Client.adapt))
 
     def follow_status(self) -> None:
         source = self.source

@@ -55,7 +55,7 @@ def _obey(order: Order, parent: Parent) -> None:
                     parent.reply(shown := now)
 
             result = train(recipe, path, plant=plant, on_progress=tell)
-            parent.reply(Finished(result.success_rate))
+            parent.reply(Finished((result.success_rate, str(result.path))))
 
 
 if __name__ == "__main__":

@@ -39,7 +39,8 @@ class Editor(QWidget):
         else:
             self.box.setMinimumWidth(50)
             self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
-            self.box.editingFinished.connect(self._typed)
+            self.box.returnPressed.connect(self._typed)
+            self.box.editingFinished.connect(lambda: self.box.setText(self._shown))
             parts = self._number(kind, unit.format(**units), optional)
         layout = row(*parts)
         layout.setContentsMargins(0, 0, 0, 0)
@@ -78,11 +79,10 @@ class Editor(QWidget):
         return [self.box, 1, self.slider]
 
     def _typed(self) -> None:
-        if (text := self.box.text().strip()) != self._shown:
-            self.box.setText(self._shown)  # until the service has taken it
+        if (text := self.box.text().strip()) not in ("", self._shown):
             # Half the world writes a decimal comma, and one before three digits could mean either.
             number = re.sub(r"^(-?0|-?\d*(?!,\d{3}$)),(\d+)$", r"\1.\2", text)
-            self._on_change(None if text.lower() in ("", NONE) else number)
+            self._on_change(None if text.lower() == NONE else number)
 
     def _slid(self, step: int) -> None:
         self._on_change(round(self._low + (self._high - self._low) * step / SLIDER_STEPS, 3))

@@ -4,14 +4,15 @@ from time import monotonic
 from typing import Any
 
 from PySide6.QtCore import QEvent, QObject, Qt, QTimer
-from PySide6.QtWidgets import QApplication, QLabel, QMessageBox
+from PySide6.QtWidgets import QApplication, QLabel
 
 from ..hil.client import Client
 from ..hil.faults import ADVICE
 from ..hil.status import Status
+from ..hil.stopping import cut_local
 from . import theme
 from .source import Source
-from .widgets import Panel, button, column, label, row
+from .widgets import Panel, ask_before_moving, button, column, label, row
 
 qApp: Any = QApplication.instance
 ERROR_MS = 12_000
@@ -105,22 +106,14 @@ class Header(Panel):
     def emergency_stop(self) -> None:
         if self.source.link:
             self.source.link.emergency_stop()
+        elif stopped := cut_local(None):
+            self.source.complain(f"The emergency stop went to {', '.join(map(str, stopped))}.")
 
     def _ask_to_arm(self) -> None:
         if not (status := self.source.status):
             return
-        if not status.physical:
-            return self._arm(status)
-        text = f"{status.controller} will move {status.plant}. Is the rig's reach clear?"
-        box = QMessageBox(QMessageBox.Icon.Warning, "Arm the rig?", text, parent=self)
-        box.setTextFormat(Qt.TextFormat.PlainText)
-        box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
-        box.setModal(False)  # The emergency stop must stay within reach.
-        box.addButton("Arm the rig", QMessageBox.ButtonRole.AcceptRole).clicked.connect(
-            lambda: self._arm(status)
-        )
-        box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
-        box.show()
+        text = f"{status.controller} will move {status.plant}."
+        ask_before_moving(self, status, text, "Arm the rig", lambda: self._arm(status))
 
     def _arm(self, asked_about: Status) -> None:
         def arm(client: Client) -> None:
@@ -140,7 +133,7 @@ class Header(Panel):
         self.arm.setEnabled(state == "disarmed" and not source.tape)
         self.stop.setEnabled(state in ("armed", "resting"))
         self.reset.setEnabled(state == "faulted")
-        self.estop.setEnabled(bool(source.link) and (source.may_control or not status))
+        self.estop.setEnabled(source.may_control or not status)
         if status:
             self._show(status)
         else:

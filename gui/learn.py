@@ -12,7 +12,7 @@ from ..controllers.fuzzy.rules import Fuzzy
 from ..hil.telemetry import Event
 from .pedals import Pedals
 from .source import Source
-from .widgets import Panel, button, cleared, column, label, new_plot, row
+from .widgets import Panel, ask_before_moving, button, cleared, column, label, new_plot, row
 
 INVITATION = (
     "The controller practises on this plant, and changes only if it then tests better. "
@@ -46,7 +46,13 @@ class Learn(Panel):
         source.heard.connect(self._hear)
 
     def _ask(self, action: str) -> None:
-        self.source.ask(lambda client: client.learn(action))
+        def ask() -> None:
+            self.source.ask(lambda client: client.learn(action))
+
+        if action == "start" and (status := self.source.status):
+            text = f"Once it is armed, {status.plant} runs episode after episode."
+            return ask_before_moving(self, status, text, "Learn", ask)
+        ask()
 
     def _hear(self, event: Event) -> None:
         if event.name == "test" and not event.value["episodes"]:
@@ -71,7 +77,9 @@ class Learn(Panel):
         )
 
     def describe(self, told: Any) -> None:
-        self._teaching.setVisible(isinstance(told.method, Fuzzy) and not told.physical)
+        self._teaching.setVisible(drivable := isinstance(told.method, Fuzzy) and not told.physical)
+        if not drivable:
+            self.pedals.let_go()
 
     def follow_status(self) -> None:
         source = self.source

@@ -39,6 +39,11 @@ class Pedals(QWidget):
             self._source.ask(lambda client: client.drive(None), urgent=True)
             self._source.ask(lambda client: client.record(on=False))
 
+    def let_go(self) -> None:
+        if self.drive.isChecked():
+            self.drive.setChecked(False)
+            self._toggle()
+
     def _begin(self, status: Status) -> None:
         self._recording, self._began, self._pedal = str(status.recording), status.seconds, 0.0
         self.setFocus()
@@ -48,7 +53,7 @@ class Pedals(QWidget):
     def _step(self) -> None:
         source, travel = self._source, STEP_SECONDS / PRESS_SECONDS
         if not (source.simulating and source.description and source.status and source.link):
-            return self.drive.click() if self.drive.isEnabled() else self._timer.stop()
+            return self.let_go()
         plant = source.description.plant
         self._pedal += clip(self._pressed - self._pedal, -travel, travel)
         command = self._pedal * (plant.command.high if self._pedal > 0 else -plant.command.low)
@@ -61,8 +66,7 @@ class Pedals(QWidget):
         )
 
     def _teach(self) -> None:
-        if self.drive.isChecked():
-            self.drive.click()
+        self.let_go()
         self._source.ask(lambda client: client.learn(settings={"expert": self._recording}))
 
     def keyPressEvent(self, event: Any) -> None:

@@ -26,7 +26,6 @@ class Train(Panel):
             label(INVITATION, wrap=True),
         )
         self.start, self.swap = button("Train", self._toggle), button("Swap it in", self._swap)
-        self.swap.setEnabled(False)
         column(
             self,
             row(label("Recipe"), self.recipe, 1),
@@ -35,7 +34,7 @@ class Train(Panel):
             self.note,
         )
         self._child: Child | None = None
-        self._path = Path()
+        self._result = ""  # the trained controller's file
         self._timer = QTimer(self, interval=100)
         self._timer.timeout.connect(self._poll)
 
@@ -43,14 +42,17 @@ class Train(Panel):
         self.recipe.clear()
         self.recipe.addItems(recipes_for(told.plant))
 
+    def follow_status(self) -> None:
+        source = self.source
+        self.swap.setEnabled(bool(self._result) and source.may_control and not source.tape)
+
     def _toggle(self) -> None:
         if self._child or not (told := self.source.description):
             return self.end(INVITATION)
-        self._path = unused(Path(f"{self.recipe.currentText()}.npz").resolve())
+        self._result, path = "", unused(Path(f"{self.recipe.currentText()}.npz").resolve())
         self._child = Child(MODULE)
-        self._child.tell(TrainOrder(self.recipe.currentText(), told.plant, str(self._path)))
+        self._child.tell(TrainOrder(self.recipe.currentText(), told.plant, str(path)))
         self.start.setText("Cancel")
-        self.swap.setEnabled(False)
         self.note.setText("Compiling…")
         self._timer.start()
 
@@ -61,11 +63,11 @@ class Train(Panel):
                     self.bar.setValue(round(100 * reply.done))
                     self.note.setText(f"{reply.stage.capitalize()}…")
                 elif isinstance(reply, Finished):
+                    rate, self._result = reply.result
                     self.end(
-                        f"It succeeds on {reply.result:.1%} of unseen plants. Saved as {self._path.name}."
+                        f"It succeeds on {rate:.1%} of unseen plants. Saved as {Path(self._result).name}."
                     )
                     self.bar.setValue(100)
-                    self.swap.setEnabled(True)
         except (RigloopError, EOFError) as error:
             self.end(str(error) or "The training's process ended unexpectedly.")
 
@@ -79,4 +81,4 @@ class Train(Panel):
         self.note.setText(text)
 
     def _swap(self) -> None:
-        self.source.ask(lambda client: client.swap(self._path))
+        self.source.ask(lambda client: client.swap(self._result))

@@ -11,12 +11,14 @@ from PySide6.QtWidgets import (
     QFileDialog,
     QHBoxLayout,
     QLabel,
+    QMessageBox,
     QPushButton,
     QSizePolicy,
     QVBoxLayout,
     QWidget,
 )
 
+from ..hil.status import Status
 from ..plants.plant import Signal
 from .source import Source
 from .theme import Theme
@@ -115,6 +117,23 @@ def ask_file(
         dialog.setFileMode(QFileDialog.FileMode.ExistingFile)
     dialog.fileSelected.connect(lambda name: then(Path(name)))
     dialog.show()
+
+
+def ask_before_moving(
+    parent: QWidget, status: Status, text: str, yes: str, then: Callable[[], Any]
+) -> None:
+    """A simulation needs no asking."""
+    if not status.physical:
+        return then()
+    box = QMessageBox(
+        QMessageBox.Icon.Warning, f"{yes}?", f"{text} Is the rig's reach clear?", parent=parent
+    )
+    box.setTextFormat(Qt.TextFormat.PlainText)
+    box.setAttribute(Qt.WidgetAttribute.WA_DeleteOnClose)
+    box.setModal(False)  # The emergency stop must stay within reach.
+    box.addButton(yes, QMessageBox.ButtonRole.AcceptRole).clicked.connect(lambda: then())
+    box.setDefaultButton(box.addButton(QMessageBox.StandardButton.Cancel))
+    box.show()
 
 
 def titled(signal: Signal) -> str:

@@ -87,7 +87,7 @@ class Window(QMainWindow):
         self._heart.start()
         if recording:
             source.open_recording(recording)
-        elif service or len(names.services()) == 1:
+        if service or len(names.services()) == 1:
             source.attach(service, keys)
 
     def _make_docks(self) -> dict[str, QDockWidget]:

@@ -23,8 +23,8 @@ class NoAnswer(RigloopError):
 
 
 class Connection:
-    """`service` is a name, an endpoint, or None for the only one. It is looked up again after a
-    timeout, so a service that restarts is found.
+    """`service` is a name, an endpoint, or None for the only one. It is looked up again for each
+    request, so a service that restarts is found.
     """
 
     def __init__(self, service: str | None, keys: PathLike | None) -> None:
@@ -54,6 +54,9 @@ class Connection:
         if len(data := encode(request)) > sockets.MAX_MESSAGE_BYTES:
             raise InputError(f"a request is limited to {sockets.MAX_MESSAGE_BYTES >> 20} MB")
         with self._lock:
+            card = None if self.remote else names.read_card(str(self.service))
+            if card and card.endpoint != self.card.endpoint:
+                self.close()  # It has restarted, and a stop must not go to the old one.
             try:
                 self._open().send(data, zmq.NOBLOCK)
             except zmq.Again:

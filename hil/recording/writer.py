@@ -14,7 +14,7 @@ from mcap.data_stream import RecordBuilder
 from mcap.records import DataEnd, Footer
 from mcap.writer import MCAP0_MAGIC, Writer
 
-from ... import __version__
+from ...common import VERSION
 from ...controllers.files import AnyMethod
 from ..telemetry import WHOLE, Event, Ticks
 from . import EVENTS, FORMAT, TICKS
@@ -67,8 +67,8 @@ class RecordingWriter:
     def __init__(self, path: Path) -> None:
         self._disk, self._began_ns = _Disk(path), time.time_ns()
         self._writer = Writer(self._disk)
-        self._writer.start(library=f"rigloop {__version__}")
-        self._writer.add_metadata("rigloop", {"format": str(FORMAT), "version": __version__})
+        self._writer.start(library=f"rigloop {VERSION}")
+        self._writer.add_metadata("rigloop", {"format": str(FORMAT), "version": VERSION})
         self._events = self._channel(EVENTS, EVENT_FIELDS)
         self._topics: dict[tuple[str, ...], int] = {}
         self._layout = functools.cache(self._new_layout)

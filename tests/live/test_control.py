@@ -202,3 +202,26 @@ def test_a_scenario_with_a_push_to_come_refuses_a_swap(launch):
     _, client = service(launch, "acrobot-swarm", "--speed=1", "--scenario=s.toml")
     with pytest.raises(InputError, match="a scenario still has changes"):
         client.swap("pendulum-swarm", plant="pendulum")
+
+
+def test_a_stop_reaches_a_restarted_service_at_the_first_try(launch):
+    run, client = service(launch, "car-fuzzy", "--speed=1")
+    client.quit(), run.wait()
+    service(launch, "car-fuzzy", "--speed=1")
+    assert client.stop().state == "disarmed"
+
+
+@pytest.mark.parametrize("stage", ["waiting", "training"])
+def test_a_stop_ends_adapting_at_any_stage(launch, stage):
+    _, client = service(launch, "acrobot-swarm", "--speed=20")
+    if stage == "waiting":
+        client.stop()
+    client.adapt()
+    until(lambda: client.status().adapting.stage == stage, 120)
+    client.estop()
+    ended = until(lambda: (status := client.status()).adapting.finished and status)
+    assert ("estop" in ended.adapting.problem, ended.adapting.path, ended.controller) == (
+        True,
+        None,
+        "acrobot-swarm",
+    )

@@ -11,7 +11,7 @@ import numpy as np
 from msgspec import structs
 
 from ...common.errors import InputError, RigloopError
-from ...common.files import PathLike, write_atomically
+from ...common.files import PathLike, unused, write_atomically
 from ...controllers.files import ControllerFile
 from ...controllers.online.lesson import Trial
 from ...hil.faults import ADVICE
@@ -21,6 +21,7 @@ from ...hil.orders import Forward
 from ...hil.setups import Setup
 from ...hil.status import Adapting
 from ...hil.telemetry import Event, Ticks
+from ...hil.warden import BLAMELESS
 from ...plants.catalogue import rig_from_text
 from ...plants.rig import Rig, Source, check_refit
 from ..live.bench import Abandoned, LiveBench
@@ -36,7 +37,7 @@ PROBING = 4  # a stream of random numbers that nothing else uses
 
 
 class Adaptation:
-    """It waits to be armed once. After that, a stop or a fault keeps it from moving the plant."""
+    """It waits to be armed once. A stop or a fault ends it, at any stage."""
 
     def __init__(
         self, host: Host, output: PathLike | None, force: bool, seed: int, threads: int
@@ -49,7 +50,8 @@ class Adaptation:
         learner_of(start.file)
         self._path, self._fitted = adapted_paths(start.file, host.station.source, output, force)
         self._rig = self._rig_in_force()
-        self._progress = Adapting()
+        self._progress, self._force = Adapting(), force
+        self._halted = ""  # by what
 
     def _rig_in_force(self) -> Rig | None:
         station, described = self._host.station, self._start.rig
@@ -81,7 +83,14 @@ class Adaptation:
         self._host.do("stop" if self._rig else "rest")  # After a stop, no episode can begin.
         self._thread.join()
 
-    def _hear(self, _: Ticks | Event) -> None:
+    def _hear(self, item: Ticks | Event) -> None:
+        if isinstance(item, Event) and not self._halted:
+            if item.name == "fault" and (self._rig or item.value not in BLAMELESS):
+                self._halted = (
+                    f"fault {item.value}: {ADVICE.get(item.value, 'reported by the plant')}"
+                )
+            elif item.name in ("refused", "stop"):
+                self._halted = item.value or "the plant was stopped"
         now, plant = self._host.channel.progress, self._bench.plant
         if now.state is State.ARMED and now.ticking:
             self._progress.done = min(now.steps / plant.ticks(plant.duration), 1.0)
@@ -90,6 +99,8 @@ class Adaptation:
         self._host.channel.wait_until(lambda: True)  # It raises once the run is over.
         if self._bench.abandoned:
             raise Abandoned
+        if self._halted:
+            raise RigloopError(self._halted)
         self._progress.done = done
 
     def _enter(self, stage: str) -> None:
@@ -102,7 +113,9 @@ class Adaptation:
     def _run(self, then: Callable[[], None]) -> None:
         problem = None
         try:
-            self._host.channel.wait_until(lambda: self._bench.ready or self._bench.abandoned)
+            self._host.channel.wait_until(
+                lambda: self._bench.ready or self._bench.abandoned or self._halted
+            )
             model = self._identify(self._excite())
             file = self._train(model)
             self._save(model, file)
@@ -142,8 +155,6 @@ class Adaptation:
             trial = None
         self._progress.plant_seconds = self._bench.seconds
         self._advance(self._progress.done)
-        if fault := host.channel.progress.fault:
-            raise RigloopError(f"fault {fault}: {ADVICE.get(fault, 'reported by the plant')}")
         if not trial:
             raise RigloopError(host.problem or "the plant was stopped")
         return trial
@@ -166,6 +177,9 @@ class Adaptation:
         file, warm = retrained(self._start.file, model.plant, seed, threads, self._advance)
         self._say(wording.trained(file, warm))
         self._enter("verifying")
+        if not self._force and (self._path.exists() or self._fitted.exists()):  # made meanwhile
+            self._path = unused(self._path.with_suffix(""), ".npz", ".toml")
+            self._fitted = self._path.with_suffix(".toml")
         found = verified(file, seed, threads)
         self._progress.success_rate = found.success_rate
         self._say(wording.verified(found))
