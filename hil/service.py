@@ -15,6 +15,7 @@ from ..controllers.program import Program
 from ..controllers.runner import is_loaded
 from . import sockets
 from .core import Core, new_runner
+from .guard import State
 from .link import Bye, Change, Pace, Ping, encode
 from .loop import Loop
 from .orders import (
@@ -35,6 +36,7 @@ from .remote_plant import RemotePlant
 from .warden import Warden
 
 LEASE_SECONDS = 1.0  # An armed plant stops when its owner has been silent for this long.
+RESTING_LEASE_SECONDS = 10.0  # With the motor off between episodes, its host may be compiling.
 ORDER_SECONDS, REPORT_SECONDS, PING_SECONDS = 0.002, 0.02, 0.5  # between each
 
 
@@ -78,7 +80,8 @@ class Service:
             self._report()
         if not self._attached:
             return
-        if self._host_silent > LEASE_SECONDS:
+        resting = loop.core.guard.state is State.RESTING and not (loop.start and loop.start.arm)
+        if self._host_silent > (RESTING_LEASE_SECONDS if resting else LEASE_SECONDS):
             self._warden.lose_host()
         if not loop.start:
             self._warden.oversee()

@@ -97,6 +97,6 @@ def test_output_is_cut_when_the_run_is_killed_and_the_plant_serves_the_next(
     run = launch("run", "acrobot-swarm", "--plant", endpoint, mode)
     read_until(run.stderr, " armed")
     run.kill()
-    assert "command_timeout" in read_until(plant.stderr, "output cut")
+    read_until(plant.stderr, "output cut")  # by its timeout, or by the orphaned service's last act
     assert Peer(endpoint).output() == 0
     assert command("run", "acrobot-swarm", "--plant", endpoint, "--lockstep").returncode == 0

@@ -1,6 +1,7 @@
 """One run from start to end: the host's reactor in this thread, and its job in another."""
 
 import contextlib
+import sys
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
@@ -26,6 +27,9 @@ from .taping import recording_path
 
 HEARTBEAT_SECONDS = 0.1
 STOP_SECONDS = 0.9  # that Ctrl-C allows for a gentle stop
+SWITCH_SECONDS = (
+    0.0005  # so that a thread that learns or compiles never holds up a heartbeat for long
+)
 
 Job = Callable[[Host, Operations], None]
 
@@ -77,6 +81,8 @@ def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -
         job(host, operations)
 
     with contextlib.ExitStack() as stack:
+        stack.callback(sys.setswitchinterval, sys.getswitchinterval())
+        sys.setswitchinterval(SWITCH_SECONDS)
         claim = stack.enter_context(contextlib.closing(Claim(plan.name)))
         gate = None
         if plan.listen:
