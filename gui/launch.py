@@ -65,10 +65,16 @@ def gui(
     """Open the window on a service or a recording, or on its start page, until it is closed."""
     application = _application(on_failure)
     on_open()
+    from PySide6.QtCore import QTimer
+
     from .window import Window
 
     window = Window(service, keys, recording)
-    earlier = {stop: signal.signal(stop, lambda *_: window.close()) for stop in system.STOP_SIGNALS}
+
+    def close(*_: object) -> None:
+        QTimer.singleShot(0, window.close)  # A signal may come in the middle of painting.
+
+    earlier = {stop: signal.signal(stop, close) for stop in system.STOP_SIGNALS}
     window.show()
     application.exec()
     for stop, handler in earlier.items():
