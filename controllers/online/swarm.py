@@ -15,6 +15,7 @@ from .lesson import Bench, Lesson
 
 EPISODES = 2000
 SPREAD = 0.4  # of the candidates, over the weights' root mean square
+WIDEST = 4  # times that spread
 LEADERS = 8  # the particles towards whose mean the next swarm moves
 CAUTION = 0.8  # how much less it moves when every candidate succeeds, and only luck ranks them
 
@@ -45,7 +46,7 @@ def rounds(
         arguments = (*setup, rows, ticks)
         return compiled(_summed, *arguments)(*arguments) - ticks * trial.broke_limit
 
-    def flown(centre: Array) -> Array:
+    def flown(centre: Array, reach: float) -> Array:
         """One episode's score is mostly luck, which the mean of the leaders cancels."""
         successes.clear()
         swarm = Swarm(len(centre), 2 * reach, random, noisy=False, start=reach)
@@ -53,10 +54,10 @@ def rounds(
         leaders = swarm.bests[np.argsort(-swarm.best_scores[:, 0])[:LEADERS], 0]
         return centre + leaders.mean(axis=0) * (1 - CAUTION * np.mean(successes))
 
-    reach, centre = (
-        SPREAD * lesson.boldness * float(np.sqrt(np.mean(file.weights**2))),
-        file.weights,
-    )
+    usual = SPREAD * lesson.boldness * float(np.sqrt(np.mean(file.weights**2)))
+    centre, reach = file.weights, usual
     while True:
-        centre = flown(centre)
+        centre = flown(centre, reach)
+        # Where no candidate succeeds, the way out is further off.
+        reach = usual if any(successes) else min(2 * reach, WIDEST * usual)
         yield replace(file, weights=centre)
