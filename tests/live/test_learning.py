@@ -1,5 +1,6 @@
 """On-line learning, through the real link."""
 
+import contextlib
 import json
 from pathlib import Path
 
@@ -117,8 +118,13 @@ def test_a_reward_is_learned_from_a_recording_of_a_person_driving(launch):
 
 def test_a_limit_that_breaks_during_a_stop_does_not_arm_again(launch):
     _, client = service(launch, "cartpole-swarm", "--speed=10", "--set=x_limit=0.15", "--learn")
+
+    def armed():
+        with contextlib.suppress(InputError):  # The cart may coast past its limit again first.
+            return client.reset(), client.arm(wait=False)
+
     for _ in range(25):
-        client.reset(), client.arm(wait=False)
+        until(armed)
         ticks = client.status().ticks
         until(lambda ticks=ticks: client.status().ticks > ticks + 40)
         assert client.stop().state in ("disarmed", "faulted")
