@@ -66,8 +66,9 @@ class Recording:
     def _records(self) -> Iterator[Any]:
         try:
             with open(self.path, "rb") as file, self._blaming_damage():
+                limit = (MAX_MEGABYTES + 1) << 20
                 reader = StreamReader(
-                    file, emit_chunks=True, record_size_limit=(MAX_MEGABYTES + 1) << 20
+                    file, emit_chunks=True, validate_crcs=True, record_size_limit=limit
                 )
                 try:
                     yield from reader.records

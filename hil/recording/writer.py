@@ -5,6 +5,7 @@ import functools
 import io
 import time
 import typing
+import zlib
 from collections.abc import Callable
 from pathlib import Path
 from typing import Any
@@ -28,9 +29,9 @@ EVENT_FIELDS = {"name": "string", "tick": "integer", "time": "number", "value": 
 _encode = msgspec.json.Encoder().encode
 
 
-def _ending() -> bytes:
+def _ending(crc: int) -> bytes:
     builder = RecordBuilder()
-    DataEnd(0).write(builder)
+    DataEnd(crc).write(builder)
     Footer(0, 0, 0).write(builder)
     return bytes(builder.end()) + MCAP0_MAGIC
 
@@ -40,20 +41,21 @@ class _Disk(io.BytesIO):
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self.file, self._committed = path.open("wb", buffering=0), 0
+        self.file, self._committed, self._crc = path.open("wb", buffering=0), 0, 0
 
     def tell(self) -> int:
         return self._committed + super().tell()
 
-    def commit(self, ending: bytes) -> None:
+    def commit(self, finished: bool = False) -> None:
+        crc = zlib.crc32(self.getvalue(), self._crc)
         try:
-            self._put(self.getvalue() + ending)
+            self._put(self.getvalue() + (b"" if finished else _ending(crc)))
         except OSError:
             with contextlib.suppress(OSError):
-                self._put(_ending())  # This much room was already ours.
+                self._put(_ending(self._crc))  # This much room was already ours.
                 self.file.truncate()
             raise
-        self._committed = self.tell()
+        self._committed, self._crc = self.tell(), crc
         self.seek(0)
         self.truncate()
 
@@ -66,7 +68,7 @@ class _Disk(io.BytesIO):
 class RecordingWriter:
     def __init__(self, path: Path) -> None:
         self._disk, self._began_ns = _Disk(path), time.time_ns()
-        self._writer = Writer(self._disk)
+        self._writer = Writer(self._disk, enable_data_crcs=True)
         self._writer.start(library=f"rigloop {VERSION}")
         self._writer.add_metadata("rigloop", {"format": str(FORMAT), "version": VERSION})
         self._events = self._channel(EVENTS, EVENT_FIELDS)
@@ -112,11 +114,11 @@ class RecordingWriter:
 
     def flush(self) -> None:
         self._writer.flush()
-        self._disk.commit(_ending())
+        self._disk.commit()
 
     def finish(self) -> None:
         """Add the index, which lets a viewer seek."""
         self.flush()
         self._writer.finish()
-        self._disk.commit(b"")
+        self._disk.commit(finished=True)
         self._disk.file.close()

@@ -63,8 +63,10 @@ def test_a_cut_file_opens_up_to_the_cut_and_a_damaged_one_is_refused():
         outcomes.add(replayed.ticks)
         assert (replayed.different_ticks, replayed.cut_short) == (0, True)
     assert len(outcomes) > 2
-    middle = len(whole) // 3
-    for data in (b"", b"time,q1\n0,0\n", whole[:middle] + bytes(4096) + whole[middle + 4096 :]):
+    # In the list of columns, then wherever chunks and their indexes happen to lie.
+    places = whole.index(b"columns"), *range(2000, len(whole) - 8000, len(whole) // 40)
+    holed = (whole[:place] + bytes(90) + whole[place + 90 :] for place in places)
+    for data in (b"", b"time,q1\n0,0\n", *holed):
         Path("b.mcap").write_bytes(data)
         with pytest.raises(InputError, match=r"b\.mcap: (damaged|was not recorded)"):
             rigloop.export("b.mcap", "b.csv")
