@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any
 from .common import VERSION
 
 if TYPE_CHECKING:
+    from .common.code import load_code as load_code
     from .common.errors import InputError as InputError
     from .common.errors import Interrupted as Interrupted
     from .common.errors import RigloopError as RigloopError
@@ -46,6 +47,7 @@ if TYPE_CHECKING:
 __version__ = VERSION
 
 _HOMES = {
+    "common.code": ("load_code",),
     "common.errors": ("InputError", "Interrupted", "RigloopError"),
     "controllers.controller": ("Controller", "load"),
     "hil.client": ("Client", "connect"),

@@ -29,6 +29,7 @@ def adapt(
     no_record: options.NoRecord = False,
     keys: options.Keys = None,
     force: options.Force = False,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Excite and identify a plant, retrain a controller for it, and try the result."""

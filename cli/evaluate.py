@@ -40,6 +40,7 @@ def evaluate(
     keys: options.Keys = None,
     threads: options.Threads = None,
     force: options.Force = False,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Measure controllers on randomised plants, or on a rig."""

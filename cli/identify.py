@@ -37,6 +37,7 @@ def identify(
     ] = None,
     assignments: options.Assignments = None,
     force: options.Force = False,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Fit a plant's parameters, friction, delay and motor to recorded motion."""

@@ -51,6 +51,7 @@ def _rigloop(
 @app.command("list")
 def list_(
     name: Annotated[str | None, Argument(help="Show the settings of this plant or recipe.")] = None,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """List the plants, controllers and recipes, or one's settings."""
@@ -77,6 +78,7 @@ def train(
     assignments: options.Assignments = None,
     threads: options.Threads = None,
     force: options.Force = False,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Train a controller. Ctrl-C keeps the best so far."""
@@ -106,6 +108,7 @@ def show(
         Path | None, Option(metavar="FILE", help="Also draw it, as PNG, SVG or PDF.")
     ] = None,
     force: options.Force = False,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Say what a controller has learned, such as its fuzzy rules."""

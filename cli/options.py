@@ -49,6 +49,22 @@ Record = Annotated[Path | None, Option(metavar="FILE", help="Record every tick t
 NoRecord = Annotated[bool, Option("--no-record", help="Do not record a rig, as is otherwise done.")]
 
 
+def _load_code(files: list[Path] | None) -> None:
+    from ..common.code import load_code
+
+    for file in files or ():
+        load_code(file)
+
+
+# Declaring it is enough: a command does nothing with the value.
+Code = Annotated[
+    list[Path] | None,
+    Option(
+        metavar="FILE", callback=_load_code, help="Run this Python file, for its plants and drives."
+    ),
+]
+
+
 def even_if_interrupted(job: Callable[..., T], *arguments: Any, **keywords: Any) -> T:
     try:
         return job(*arguments, **keywords)

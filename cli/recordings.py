@@ -19,6 +19,7 @@ def replay(
     controller: Annotated[
         str | None, Option(metavar="C", help="Ask this controller, and not the recorded ones.")
     ] = None,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Feed a recording's samples to a controller, and show where its commands differ."""
@@ -36,6 +37,7 @@ def export(
         Option("--output", "-o", metavar="FILE", help="Where to write, instead of beside it."),
     ] = None,
     force: options.Force = False,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Write a recording as CSV, a row for each tick."""

@@ -43,6 +43,7 @@ def check(
         float, Option(metavar="S", help="Seconds to show live sensor values for.")
     ] = 2.0,
     assignments: options.Assignments = None,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Measure the link and show the sensors. Nothing moves."""
@@ -60,6 +61,7 @@ def check(
 def calibrate(
     rig: RigFile,
     arm: Annotated[bool, Option("--arm", help="Move the rig without asking.")] = False,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Find the motor's and the sensors' signs with a small pulse, and save them."""
@@ -82,6 +84,7 @@ def serve(
     assignments: options.Assignments = None,
     listen: options.Listen = None,
     keys: options.Keys = None,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Serve a rig on its own, until Ctrl-C."""
@@ -113,6 +116,7 @@ def emulate(
         Option("--true", metavar="KEY=VALUE", help="A true setting that the file will not show."),
     ] = None,
     force: options.Force = False,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Run a virtual rig until Ctrl-C, and write its rig file."""

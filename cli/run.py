@@ -118,6 +118,7 @@ def run(
     gui: Annotated[
         bool, Option("--gui", help="Show it in the window, until that is closed.")
     ] = False,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Run a controller on a plant, as a service that `ctl` can operate."""
@@ -159,6 +160,7 @@ def plant_(
     assignments: options.Assignments = None,
     listen: options.Listen = None,
     keys: options.Keys = None,
+    code: options.Code = None,
     json: options.Json = False,
 ) -> None:
     """Serve a simulated plant on its own, until Ctrl-C."""

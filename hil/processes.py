@@ -8,12 +8,13 @@ import threading
 import time
 import traceback
 from collections.abc import Callable
+from pathlib import Path
 from queue import Empty, SimpleQueue
 from typing import Any, Self, TypeAlias
 
 import msgspec
 
-from ..common import system
+from ..common import code, system
 from ..common.errors import InputError, RigloopError
 from ..common.settings import plain
 from ..plants.catalogue import AnyPlant
@@ -68,7 +69,7 @@ class Child:
 
     def __init__(self, module: str = f"{__package__}.child") -> None:
         self._process = subprocess.Popen(
-            [sys.executable, "-P", "-m", module],
+            [sys.executable, "-P", "-m", module, *code.named],
             stdin=subprocess.PIPE,
             stdout=subprocess.PIPE,
             env=os.environ | {"OPENBLAS_NUM_THREADS": "1"},
@@ -142,6 +143,7 @@ class Parent:
     """
 
     def __init__(self) -> None:
+        code.named[:] = map(Path, sys.argv[1:])
         self.gone = threading.Event()
         self.grace = 0.0  # s that the child may take to wind up
         self._endpoints: list[str] = []

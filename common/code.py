@@ -1,0 +1,96 @@
+"""The user's own Python: files that they have named, and installed packages that offer some.
+
+A name that came from a data file or a request must pass `check_not_code` before it is looked up.
+"""
+
+import functools
+import hashlib
+import sys
+import traceback
+from collections.abc import Iterator
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from .errors import InputError
+from .files import PathLike, read_bytes
+
+ENTRY_POINTS = "rigloop"  # the group, in which each entry names a module
+
+named: list[Path] = []  # A child process is given these, and runs them when it first needs to.
+
+
+def is_code(name: object) -> bool:
+    return str(name).lower().endswith(".py")
+
+
+def check_not_code(name: object) -> None:
+    if is_code(name):
+        raise InputError(
+            f"{name} is code, which runs only when your own command line or script names it; "
+            "give it with --code, and use the name of what it defines here"
+        )
+
+
+def load_code(path: PathLike) -> ModuleType:
+    """Run a Python file, once, so that the plants and drives in it are known by their names."""
+    file = Path(path).absolute()
+    module = _run_once(file)
+    if file not in named:
+        named.append(file)
+    return module
+
+
+def run_file(path: Path) -> ModuleType:
+    """The file as it is now. Its module's name follows its text, and is alike in every process."""
+    source = read_bytes(path, megabytes=1)
+    module = ModuleType(f"rigloop_code_{hashlib.sha256(source).hexdigest()[:16]}")
+    module.__file__, sys.modules[module.__name__] = str(path), module
+    if str(path.parent) not in sys.path:
+        sys.path.append(str(path.parent))  # so that it can import the files beside it
+    try:
+        exec(compile(source, path, "exec", dont_inherit=True), vars(module))
+    except (Exception, SystemExit) as error:
+        raise InputError(explained(error, path)) from None
+    return module
+
+
+_run_once = functools.cache(run_file)
+
+
+def explained(error: BaseException, path: PathLike) -> str:
+    """One line for an error in the user's code, with the last line of `path` that it came through."""
+    frames = traceback.extract_tb(error.__traceback__)
+    lines = [frame.lineno for frame in frames if frame.filename == str(path)]
+    if isinstance(error, SyntaxError) and error.filename == str(path):
+        return f"{path}, line {error.lineno}: {error.msg}"
+    place = f"{path}, line {lines[-1]}" if lines else path
+    return f"{place}: {type(error).__name__}: {error}"
+
+
+def modules() -> Iterator[ModuleType]:
+    """Those that the user has named, then those that are installed."""
+    yield from map(_run_once, list(named))
+    yield from _installed()
+
+
+@functools.cache
+def _installed() -> list[ModuleType]:
+    from importlib import import_module, metadata
+
+    found = []
+    for entry in metadata.entry_points(group=ENTRY_POINTS):
+        try:
+            found.append(import_module(entry.module))
+        except Exception as error:
+            raise InputError(explained(error, f"the installed {entry.value}")) from None
+    return found
+
+
+def classes(module: ModuleType) -> list[Any]:
+    """The classes that `module` itself defines, in their order."""
+    return [
+        value
+        for value in vars(module).values()
+        if isinstance(value, type) and value.__module__ == module.__name__
+    ]
