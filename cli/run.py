@@ -66,6 +66,7 @@ def gui_(
     recording: Annotated[Path | None, Argument(help="A recording to open.")] = None,
     name: options.Service = None,
     keys: options.Keys = None,
+    code: options.Code = None,
 ) -> None:
     """Open the window, on a running service or on a page that starts one."""
     from ..gui.launch import gui
