@@ -115,6 +115,9 @@ def emulate(
         list[str] | None,
         Option("--true", metavar="KEY=VALUE", help="A true setting that the file will not show."),
     ] = None,
+    lockstep: Annotated[
+        bool, Option("--lockstep", help="Make its clock wait for each answer, on a busy computer.")
+    ] = False,
     force: options.Force = False,
     code: options.Code = None,
     json: options.Json = False,
@@ -134,5 +137,11 @@ def emulate(
 
     wrong = settings_from([fault if "=" in fault else f"{fault}=true" for fault in faults or ()])
     emulate_rig(
-        plant, output, faults=wrong, truth=settings_from(truth), force=force, on_ready=ready
+        plant,
+        output,
+        faults=wrong,
+        truth=settings_from(truth),
+        lockstep=lockstep,
+        force=force,
+        on_ready=ready,
     )

@@ -25,14 +25,15 @@ def emulate_rig(
     *,
     faults: Changes | None = None,
     truth: Changes | None = None,
+    lockstep: bool = False,
     force: bool = False,
     on_ready: Callable[[str], None] = print,
 ) -> None:
     """Run a virtual rig until Ctrl-C, and write to `output` the rig file that reaches it.
 
     `plant` is a rig file, or a plant to which plausible parts are fitted. `faults` are those of
-    docs/rigs.md. `truth` changes the physics and the motor, and stays out of the file. `on_ready` is
-    given the port once the file is written.
+    docs/rigs.md. `truth` changes the physics and the motor, and stays out of the file. In `lockstep`,
+    its clock waits for each answer. `on_ready` is given the port once the file is written.
     """
     path = Path(output)
     check_writable(path, force)
@@ -44,7 +45,8 @@ def emulate_rig(
     wrong = changed(
         Faults(), {key.replace("-", "_"): value for key, value in (faults or {}).items()}
     )
-    emulator = Emulator(as_built(rig_from_text(tomlkit.dumps(document), plant), truth or {}), wrong)
+    rig = as_built(rig_from_text(tomlkit.dumps(document), plant), truth or {})
+    emulator = Emulator(rig, wrong, lockstep=lockstep)
     with contextlib.closing(emulator), contextlib.suppress(KeyboardInterrupt):
         for key in [key for key in document if key.lower() == "board"]:
             del document[key]
