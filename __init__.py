@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from .workflows.adaptation.running import adapt as adapt
     from .workflows.emulation import emulate_rig as emulate_rig
     from .workflows.evaluation import evaluate as evaluate
+    from .workflows.examples import copy_examples as copy_examples
     from .workflows.identification import identify as identify
     from .workflows.listing import catalogue as catalogue
     from .workflows.listing import settings_of as settings_of
@@ -58,6 +59,7 @@ _HOMES = {
     "plants.simulation": ("Simulation",),
     "workflows.adaptation.running": ("adapt",),
     "workflows.evaluation": ("evaluate",),
+    "workflows.examples": ("copy_examples",),
     "workflows.identification": ("identify",),
     "workflows.listing": ("catalogue", "settings_of"),
     "workflows.reproduce.papers": ("reproduce",),

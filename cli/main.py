@@ -20,7 +20,18 @@ INTERRUPTED = 130
 
 class _FirstThingsFirst(TyperGroup):
     def list_commands(self, context: Any) -> list[str]:
-        first = ["demo", "list", "train", "evaluate", "run", "gui", "ctl", "rig", "adapt"]
+        first = [
+            "demo",
+            "examples",
+            "list",
+            "train",
+            "evaluate",
+            "run",
+            "gui",
+            "ctl",
+            "rig",
+            "adapt",
+        ]
         return list(dict.fromkeys([*first, *super().list_commands(context)]))
 
 
@@ -64,6 +75,23 @@ def list_(
         reports.settings(*described(name))
     else:
         reports.catalogue(catalogue(), json)
+
+
+@app.command()
+def examples(
+    folder: Annotated[Path, Argument(help="Where to put them. For here, give a dot.")],
+    force: options.Force = False,
+    json: options.Json = False,
+) -> None:
+    """Copy out the examples, the firmware and the manual."""
+    from ..workflows.examples import copy_examples
+    from . import reports
+
+    paths = copy_examples(folder, force=force)
+    if json:
+        reports.as_json({"paths": paths})
+    else:
+        print(f"examples/, firmware/ and docs/ are in {folder.resolve()}")
 
 
 @app.command()

@@ -1,4 +1,4 @@
-"""Films the real window for the README: python docs/make_animation.py. It needs a screen, and Pillow."""
+"""Films the real window for the README. It needs a screen, and the `benchmarks` extra."""
 
 import os
 import tempfile
