@@ -41,9 +41,9 @@ def load_code(path: PathLike) -> ModuleType:
     return module
 
 
-def run_file(path: Path) -> ModuleType:
-    """The file as it is now. Its module's name follows its text, and is alike in every process."""
-    source = read_bytes(path, megabytes=1)
+def run_file(path: Path, source: bytes | None = None) -> ModuleType:
+    """The file as it is now, or as `source`. Its module's name follows its text, in every process."""
+    source = read_bytes(path, megabytes=1) if source is None else source
     module = ModuleType(f"rigloop_code_{hashlib.sha256(source).hexdigest()[:16]}")
     module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:

@@ -144,6 +144,10 @@ class Parent:
 
     def __init__(self) -> None:
         code.named[:] = map(Path, sys.argv[1:])
+        # What the user's code prints, even from C, goes to standard error and not among the replies.
+        self._replies = os.fdopen(os.dup(1), "wb")
+        os.dup2(2, 1)
+        sys.stdout = sys.stderr
         self.gone = threading.Event()
         self.grace = 0.0  # s that the child may take to wind up
         self._endpoints: list[str] = []
@@ -163,8 +167,8 @@ class Parent:
             self._leave()
 
     def reply(self, reply: Reply) -> None:
-        sys.stdout.buffer.write(msgspec.json.encode(reply) + b"\n")
-        sys.stdout.buffer.flush()
+        self._replies.write(msgspec.json.encode(reply) + b"\n")
+        self._replies.flush()
 
     def fail(self, error: RigloopError) -> None:
         with contextlib.suppress(BrokenPipeError):
