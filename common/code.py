@@ -5,6 +5,7 @@ A name that came from a data file or a request must pass `check_not_code` before
 
 import functools
 import hashlib
+import importlib
 import sys
 import traceback
 from collections.abc import Iterator
@@ -18,6 +19,7 @@ from .files import PathLike, read_bytes
 ENTRY_POINTS = "rigloop"  # the group, in which each entry names a module
 
 named: list[Path] = []  # A child process is given these, and runs them when it first needs to.
+_modules: dict[Path, ModuleType] = {}
 
 
 def is_code(name: object) -> bool:
@@ -34,10 +36,15 @@ def check_not_code(name: object) -> None:
 
 def load_code(path: PathLike) -> ModuleType:
     """Run a Python file, once, so that the plants and drives in it are known by their names."""
-    file = Path(path).absolute()
-    module = _run_once(file)
-    if file not in named:
+    return adopt(_run_once(Path(path).resolve()))
+
+
+def adopt(module: ModuleType) -> ModuleType:
+    """Count a module that has already run as named."""
+    file = Path(str(module.__file__)).resolve()
+    if file not in named and module.__name__ not in _entry_modules():
         named.append(file)
+    _modules[file] = module
     return module
 
 
@@ -55,7 +62,10 @@ def run_file(path: Path, source: bytes | None = None) -> ModuleType:
     return module
 
 
-_run_once = functools.cache(run_file)
+def _run_once(path: Path) -> ModuleType:
+    if path not in _modules:
+        _modules[path] = run_file(path)
+    return _modules[path]
 
 
 def explained(error: BaseException, path: PathLike) -> str:
@@ -71,20 +81,19 @@ def explained(error: BaseException, path: PathLike) -> str:
 def modules() -> Iterator[ModuleType]:
     """Those that the user has named, then those that are installed."""
     yield from map(_run_once, list(named))
-    yield from _installed()
+    for name in _entry_modules():
+        try:
+            module = importlib.import_module(name)
+        except Exception as error:
+            raise InputError(explained(error, f"the installed {name}")) from None
+        yield module
 
 
 @functools.cache
-def _installed() -> list[ModuleType]:
-    from importlib import import_module, metadata
+def _entry_modules() -> list[str]:
+    from importlib import metadata
 
-    found = []
-    for entry in metadata.entry_points(group=ENTRY_POINTS):
-        try:
-            found.append(import_module(entry.module))
-        except Exception as error:
-            raise InputError(explained(error, f"the installed {entry.value}")) from None
-    return found
+    return [entry.module for entry in metadata.entry_points(group=ENTRY_POINTS)]
 
 
 def classes(module: ModuleType) -> list[Any]:

@@ -4,8 +4,9 @@ import functools
 import hashlib
 import os
 import pickle
+import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -32,7 +33,8 @@ def _entry_point(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any
     clone = FunctionType(function.__code__, function.__globals__, function.__name__)
     clone.__qualname__ += "_" + _digest(repr(signature).encode())
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(clone)
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder()
+    foreign = sorted(kernels.foreign)
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(*foreign)
     try:
         dispatcher.enable_caching()
     except RuntimeError:
@@ -48,13 +50,21 @@ def _entry_point(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any
 
 
 @functools.cache
-def _cache_folder() -> str:
+def _cache_folder(*foreign: str) -> str:
     """A folder for this exact source, because numba notices edits only in a kernel's own file."""
     package = Path(__file__).parents[1]
     folders = ("common", "plants", "controllers")
     sources = sorted(path for folder in folders for path in (package / folder).rglob("*.py"))
+    sources += _files_of(foreign)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("rigloop")
-    return os.path.join(root, _digest(b"".join(path.read_bytes() for path in sources)))
+    return os.path.join(
+        root, _digest(b"".join([repr(foreign).encode(), *map(Path.read_bytes, sources)]))
+    )
+
+
+def _files_of(modules: Iterable[str]) -> list[Path]:
+    files = (Path(getattr(sys.modules.get(name), "__file__", None) or "") for name in modules)
+    return [file for file in files if file.is_file()]
 
 
 def _digest(data: bytes) -> str:

@@ -26,10 +26,13 @@ LANES = 32
 
 T = TypeVar("T")
 unregistered: list[Any] = []
+foreign: set[str] = set()  # the modules of users' own kernels
 
 
 def kernel(definition: T) -> T:
     unregistered.append(definition)
+    if not definition.__module__.startswith("rigloop."):
+        foreign.add(definition.__module__)
     return definition
 
 

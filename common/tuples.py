@@ -209,7 +209,7 @@ def register(definition: Any) -> None:
         _inline(definition)
         return
     for name, member in vars(definition).items():
-        if inspect.isfunction(member) and not name.startswith("_"):
+        if inspect.isfunction(member) and not name.startswith("_") and member not in _methods:
             _inline(member)
             _methods[member] = _method_template(member)
 

@@ -15,7 +15,7 @@ import numpy as np
 from ..common.errors import InputError, unknown
 from ..common.files import PathLike, is_file_name, read_bytes, write_atomically
 from ..common.kernels import Array
-from ..plants.catalogue import AnyPlant
+from ..plants.catalogue import AnyPlant, as_plant
 from ..plants.plant import Plant, Rate, Signal
 from .cmac.greedy import Cmac
 from .fuzzy.rules import Fuzzy
@@ -119,7 +119,7 @@ class ControllerFile:
             text = arrays.pop("header").tobytes()
             if (version := msgspec.json.decode(text, type=_Version).format) != FORMAT:
                 raise InputError(f"it has format {version}, and this rigloop reads format {FORMAT}")
-            header = msgspec.json.decode(text, type=_Header)
+            header = msgspec.json.decode(text, type=_Header, dec_hook=as_plant)
             plant, method = header.plant, header.method
             if (header.inputs, header.output) != (plant.inputs, plant.command):
                 raise InputError("its signals are not those of its plant")

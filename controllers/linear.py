@@ -4,6 +4,7 @@ from collections.abc import Callable
 from typing import Any, NamedTuple
 
 import numpy as np
+from msgspec import structs
 
 from ..common.errors import InputError
 from ..common.kernels import Array
@@ -27,8 +28,8 @@ def jacobian(function: Callable[[Any], Any], point: Array, step: float = 1e-6) -
 
 def linearised(plant: Mechanism, hanging: bool = False) -> tuple[Array, Array]:
     """A and B of ẋ = A x + B u, upright or `hanging`. Dry friction has no useful slope."""
-    body = plant.body()
-    smooth = body._replace(coulomb=tuple(0.0 for _ in body.coulomb))
+    dry = [name for name in plant.__struct_fields__ if "coulomb" in name]
+    smooth = structs.replace(plant, **dict.fromkeys(dry, 0.0)).body()
 
     def rates(point: Array) -> Array:
         forces = np.multiply(plant.driven, plant.gain * point[-1])

@@ -3,6 +3,7 @@
 from math import pi
 from typing import Any, NamedTuple
 
+from ..common.code import check_not_code
 from ..common.errors import blaming, unknown
 from ..common.files import PathLike, is_file_name
 from ..common.settings import Changes, beside, changed, read_settings, shared_out
@@ -66,6 +67,9 @@ RECIPES = {
         _SWING_UP, "pendulum", RbfLqr(), SwingUpSearch(iterations=100, polish=50)
     ),
     "cartpole-swarm": _recipe(_SWING_UP, "cartpole", RbfLqr(), SwingUpSearch()),
+    "swing-up": _recipe(
+        f"{_SWING_UP}, for any --plant that hangs", "pendulum", RbfLqr(), SwingUpSearch()
+    ),
     "mountain-car-swarm": _recipe(
         "swarm-searched RBF policy over three actions",
         "mountain-car",
@@ -137,6 +141,7 @@ def load_recipe(name: PathLike, plant: PathLike | Plant | None, settings: Change
     with blaming(name):
         changes = beside(name, changes, ["plant"])
         own = changes.pop("plant", None)
+        check_not_code(own)
         recipe = _named(base, own if plant is None else plant)
         files = recipe.plant.file_settings + recipe.learner.file_settings
         recipe = recipe.adjusted(beside(name, changes, files))

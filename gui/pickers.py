@@ -7,7 +7,8 @@ from PySide6.QtWidgets import QComboBox, QFormLayout, QWidget
 from ..common.errors import RigloopError
 from ..controllers.files import shipped_names
 from ..controllers.recipes import RECIPES
-from ..plants.catalogue import PRESETS, load_plant
+from ..plants.catalogue import load_plant, presets
+from ..plants.mechanism import Mechanism
 from ..plants.plant import Plant
 from .source import Source
 from .widgets import ask_file
@@ -19,7 +20,7 @@ def recipes_for(plant: Plant) -> list[str]:
     """Those that have its signals, with those for a plant of its own rate first."""
     names = [
         name for name, recipe in RECIPES.items() if recipe.plant.interface() == plant.interface()
-    ]
+    ] or ["swing-up"] * isinstance(plant, Mechanism)
     return sorted(
         names,
         key=lambda name: (RECIPES[name].plant.rate != plant.rate, name not in shipped_names()),
@@ -41,7 +42,9 @@ class Pickers(QWidget):
             )
             box.activated.connect(lambda _, box=box: self._chosen(box))
             form.addRow(title, box)
-        self._fill(self.plant, [name for name in PRESETS if not name.startswith("paper")], may_keep)
+        self._fill(
+            self.plant, [name for name in presets() if not name.startswith("paper")], may_keep
+        )
         self.offer_controllers()
 
     @property

@@ -13,7 +13,7 @@ from ..common.errors import InputError, RigloopError
 from ..common.files import PathLike, is_file_name
 from ..common.settings import Changes, plain
 from ..controllers.files import ControllerFile, read_controller, shipped_names
-from ..plants.catalogue import is_rig_file, load_plant
+from ..plants.catalogue import as_plant, is_rig_file, load_plant
 from ..plants.plant import Plant
 from . import names, requests, sockets
 from .connection import Connection, Subscription
@@ -76,7 +76,7 @@ class Client:
         if slow := isinstance(request, requests.Slow | requests.Reset | requests.Controller):
             self.status()  # A service that is not there is found out at once.
         result = self._connection.ask(request, SLOW_SECONDS if slow else self._timeout)
-        return msgspec.convert(result, reply)
+        return msgspec.convert(result, reply, dec_hook=as_plant)
 
     def status(self) -> Status:
         return self._ask(requests.Status)

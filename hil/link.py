@@ -7,7 +7,7 @@ from msgspec import Meta
 
 from ..common.errors import InputError
 from ..common.settings import Number, Seed
-from ..plants.catalogue import AnyPlant
+from ..plants.catalogue import AnyPlant, as_plant
 from ..plants.plant import Rate
 from ..plants.rig import Source
 
@@ -120,5 +120,5 @@ FromPlant: TypeAlias = Welcome | Refusal | Notice | Ping | Sample
 UNREADABLE = (msgspec.DecodeError, UnicodeDecodeError, RecursionError, InputError)
 
 encode = msgspec.msgpack.Encoder().encode
-decode_at_plant = msgspec.msgpack.Decoder(ToPlant).decode
-decode_at_service = msgspec.msgpack.Decoder(FromPlant).decode
+decode_at_plant = msgspec.msgpack.Decoder(ToPlant, dec_hook=as_plant).decode
+decode_at_service = msgspec.msgpack.Decoder(FromPlant, dec_hook=as_plant).decode

@@ -6,7 +6,7 @@ import msgspec
 
 from ..common.settings import Positive, Seed, Settings
 from ..controllers.program import Program
-from ..plants.catalogue import AnyPlant
+from ..plants.catalogue import AnyPlant, as_plant
 from .guard import State
 from .link import Pace, Push, Refit, Speed
 from .telemetry import Event, Ticks
@@ -102,5 +102,5 @@ class Report(msgspec.Struct):
     refusal: str = ""  # of the order just obeyed
 
 
-decode_order = msgspec.msgpack.Decoder(AnyOrder).decode
+decode_order = msgspec.msgpack.Decoder(AnyOrder, dec_hook=as_plant).decode
 decode_report = msgspec.msgpack.Decoder(Report).decode

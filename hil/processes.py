@@ -17,7 +17,7 @@ import msgspec
 from ..common import code, system
 from ..common.errors import InputError, RigloopError
 from ..common.settings import plain
-from ..plants.catalogue import AnyPlant
+from ..plants.catalogue import AnyPlant, as_plant
 from . import sockets
 from .orders import Options
 
@@ -156,7 +156,7 @@ class Parent:
         try:
             if (line := sys.stdin.buffer.readline()).endswith(b"\n"):
                 threading.Thread(target=self._follow, daemon=True).start()
-                job(msgspec.json.decode(line, type=kind), self)
+                job(msgspec.json.decode(line, type=kind, dec_hook=as_plant), self)
         except RigloopError as error:
             self.fail(error)
         except BrokenPipeError:

@@ -6,7 +6,6 @@ import msgspec
 from msgspec import Meta
 
 from ..common.settings import Number
-from ..plants.catalogue import AnyPlant
 from .link import Speed
 
 VERSION = 1
@@ -69,7 +68,7 @@ class Set(Request):
 class Swap(Request):
     controller: Name | None = None
     data: bytes | None = None  # the controller's file, which is then not looked for by name
-    plant: Name | AnyPlant | None = None
+    plant: Name | dict[str, Any] | None = None  # a name, or all of a plant's settings
     plant_name: Name | None = None  # to show, for a plant that is given as its settings
     settings: Scalars = {}
 

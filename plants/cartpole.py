@@ -3,14 +3,15 @@
 from math import cos, pi, sin
 from typing import Annotated, Any, NamedTuple
 
-from ..common.kernels import Real, Vector, kernel
+from ..common.kernels import Real, Vector
 from ..common.settings import NonNegative, Positive, unit
 from .drawing import Drawing, Point, Shape, box
 from .mechanism import IDEAL, Mechanism, Size, friction, link_end, rod, usual_friction
-from .plant import UNLIMITED, Plant, Signal
+from .plant import Plant, Signal
+from .stages import dynamics
 
 
-@kernel
+@dynamics
 class Cart(NamedTuple):
     """mass·ẍ + moment·(cos q·q̈ − sin q·q̇²) = F;  inertia·q̈ + moment·cos q·ẍ + weight·sin q = τ"""
 
@@ -39,9 +40,6 @@ class Cart(NamedTuple):
             (self.mass * turn - coupling * push) * inverse,
         )
 
-    def confined(self, x: Vector) -> Vector:
-        return x
-
     def energy(self, x: Vector) -> Real:
         _, q, speed, v = x
         kinetic = 0.5 * (self.mass * speed * speed + self.inertia * v * v)
@@ -49,9 +47,6 @@ class Cart(NamedTuple):
 
     def angles(self, x: Vector) -> Vector:
         return x[0] * self.per_metre, x[1]
-
-    def straightened(self, x: Vector, error: Vector) -> Vector:
-        return error
 
 
 class CartPole(Mechanism, frozen=True, kw_only=True, tag="cartpole"):
@@ -92,10 +87,6 @@ class CartPole(Mechanism, frozen=True, kw_only=True, tag="cartpole"):
     @property
     def length(self) -> float:
         return self.l1
-
-    @property
-    def tolerance(self) -> Vector:
-        return UNLIMITED, self.q1_tolerance
 
     def body(self) -> Cart:
         return Cart(

@@ -1,42 +1,85 @@
-"""Finds a plant by its preset's name or in a TOML file."""
+"""Finds a plant by its name, in a TOML file, or in the user's own code."""
 
 import os
-from typing import TypeAlias
+from abc import ABCMeta
+from typing import TYPE_CHECKING, Any
 
-from ..common.errors import blaming, unknown
+import msgspec
+
+from ..common import code
+from ..common.errors import InputError, blaming, unknown
 from ..common.files import PathLike, is_file_name, read_text
 from ..common.settings import Changes, beside, read_settings, read_toml
-from . import acrobot, car, cartpole, mountain_car, pendulum
+from . import acrobot, car, cartpole, mountain_car, own, pendulum
 from .plant import Plant
 from .rig import Rig, Source, build_rig, is_rig
 
-AnyPlant: TypeAlias = (
-    acrobot.Acrobot | pendulum.Pendulum | cartpole.CartPole | mountain_car.MountainCar | car.Car
-)
 PRESETS = acrobot.PRESETS | pendulum.PRESETS | cartpole.PRESETS | mountain_car.PRESETS | car.PRESETS
+_KINDS = {str(plant.__struct_config__.tag): type(plant) for _, plant in PRESETS.values()}
+
+# A field's type for a plant of any kind, users' own included. Decode it with `dec_hook=as_plant`.
+if TYPE_CHECKING:
+    AnyPlant = Plant
+else:
+    AnyPlant = ABCMeta("AnyPlant", (), {})
+    AnyPlant.register(Plant)
+
+
+def as_plant(_: Any, fields: Any) -> Plant:
+    """The plant of the stored `fields`, whose `model` says which kind it is."""
+    if not (isinstance(fields, dict) and isinstance(model := fields.get("model"), str)):
+        raise ValueError("Expected a plant")
+    if model not in _KINDS and model not in presets():
+        raise InputError(f"the plant {model!r:.60} is not known here; name its file with --code")
+    return msgspec.convert(fields, _KINDS.get(model) or type(preset_of(model)))
+
+
+def presets() -> own.Presets:
+    """rigloop's, then the user's."""
+    found = dict(PRESETS)
+    for module in code.modules():
+        for name, preset in own.presets_in(module).items():
+            if name in _KINDS or found.setdefault(name, preset)[1] != preset[1]:
+                raise InputError(f"{module.__file__}: another plant has the tag {name!r}")
+    return found
+
+
+def preset_of(name: str) -> Plant:
+    known = PRESETS if name in PRESETS else presets()
+    if name not in known:
+        code.check_not_code(name)
+        raise InputError(f"{unknown('plant', name, known)} (one of your own needs --code)")
+    return known[name][1]
+
+
+def is_preset(name: PathLike) -> bool:
+    return str(name) in PRESETS or not is_file_name(name) or str(name) in presets()
 
 
 def load_plant(name: PathLike | Plant, settings: Changes | None = None) -> Plant:
-    """The plant of a preset or a TOML file, with `settings` changed."""
+    """The plant of a preset, a TOML file or a Python file, with `settings` changed."""
     if isinstance(name, Plant):
         plant = name
-    elif str(name) in PRESETS or not is_file_name(str(name)):
-        plant = _preset(str(name))
+        if type(plant) not in _KINDS.values():
+            own.adopt(plant)
+    elif code.is_code(name):
+        plant = _only_plant_in(name)
+    elif is_preset(name):
+        plant = preset_of(str(name))
     elif is_rig_file(name):
         return load_rig(name, settings).plant
     else:
         base, changes = read_settings(name, "plant", example="acrobot")
         with blaming(name):
-            preset = _preset(base)
+            preset = preset_of(base)
             plant = preset.adjusted(beside(name, changes, preset.file_settings))
     return plant.adjusted(settings) if settings else plant
 
 
 def is_rig_file(name: object) -> bool:
-    named = (
-        isinstance(name, str | os.PathLike) and str(name) not in PRESETS and os.path.isfile(name)
-    )
-    return named and is_rig(read_toml(str(name)))
+    if not isinstance(name, str | os.PathLike) or code.is_code(name) or not os.path.isfile(name):
+        return False
+    return not is_preset(name) and is_rig(read_toml(name))
 
 
 def load_rig(path: PathLike, settings: Changes | None = None) -> Rig:
@@ -47,12 +90,16 @@ def load_rig(path: PathLike, settings: Changes | None = None) -> Rig:
 def rig_from_text(text: str, path: PathLike, settings: Changes | None = None) -> Rig:
     base, changes = read_settings(path, "plant", example="pendulum", text=text)
     with blaming(path):
-        preset = _preset(base)
+        preset = preset_of(base)
         changes = beside(path, changes, preset.file_settings) | dict(settings or {})
         return build_rig(str(path), preset, changes, Source(text, dict(settings or {})))
 
 
-def _preset(name: str) -> Plant:
-    if name not in PRESETS:
-        raise unknown("plant", name, PRESETS)
-    return PRESETS[name][1]
+def _only_plant_in(path: PathLike) -> Plant:
+    names = list(own.presets_in(code.load_code(path)))
+    if len(names) != 1:
+        many = (
+            f"has the plants {', '.join(names)}; give it with --code, and one of those as the plant"
+        )
+        raise InputError(f"{path}: {many if names else 'defines no plant'}")
+    return presets()[names[0]][1]

@@ -11,6 +11,7 @@ Besides `rates` and `confined`, the body has
 
 import itertools
 import math
+import re
 from typing import Annotated, Any, ClassVar, Literal
 
 import numpy as np
@@ -55,6 +56,11 @@ def usual_friction(number: str, torque: float) -> dict[str, float]:
     return {f"viscous{number}": 0.025 * load, f"coulomb{number}": 0.01 * load}
 
 
+def _of(joint: Signal, symbol: str) -> str:
+    """The name of a joint's speed or force: v1 for q1, v for x, and v_arm for arm."""
+    return symbol + (joint.name[1:] if re.fullmatch(r"q\d+|x", joint.name) else f"_{joint.name}")
+
+
 class Mechanism(Plant, frozen=True, kw_only=True):
     integrator: Literal["rk4", "midpoint", "euler"] = "rk4"
     substeps: Annotated[int, Meta(ge=1, le=1000)] = 1
@@ -76,7 +82,7 @@ class Mechanism(Plant, frozen=True, kw_only=True):
     push_at: Annotated[NonNegative, unit("s")] = 10.0
 
     upright: ClassVar[Vector]
-    masses: ClassVar[tuple[tuple[str, ...], ...]]  # settings that vary together with each mass
+    masses: ClassVar[tuple[tuple[str, ...], ...]] = ()  # settings that vary together with each mass
     fixed_settings = (
         *Plant.fixed_settings,
         *("integrator", "measures_speed", "starts_upright", "start_spread", "start_speed"),
@@ -90,7 +96,14 @@ class Mechanism(Plant, frozen=True, kw_only=True):
     @property
     def tolerance(self) -> Vector:
         """Of the goal, in each joint's position."""
-        raise NotImplementedError
+        return floats(np.where(self.hanging, self.q1_tolerance, UNLIMITED))
+
+    @property
+    def hanging(self) -> tuple[bool, ...]:
+        """Whether gravity brings each joint back to zero. A cart or a level arm stays anywhere."""
+        energy, nudges = self.body().energy, 0.1 * np.eye(len(self.upright))
+        rest = energy((0.0,) * len(nudges))
+        return tuple(energy(floats(x)) > rest for x in nudges[: len(self.joints)])
 
     @property
     def linear_speed_limit(self) -> float | None:
@@ -102,7 +115,8 @@ class Mechanism(Plant, frozen=True, kw_only=True):
         raise NotImplementedError
 
     def typical_friction(self) -> dict[str, float]:
-        raise NotImplementedError
+        """The settings of friction, each with its usual value."""
+        return {}
 
     @property
     def time_unit(self) -> float:
@@ -117,9 +131,7 @@ class Mechanism(Plant, frozen=True, kw_only=True):
     def states(self) -> tuple[Signal, ...]:
         def speed(joint: Signal) -> Signal:
             limit = self.speed_limit if joint.unit == "rad" else self.linear_speed_limit
-            return Signal.limited(
-                f"v{joint.name[1:]}", f"{joint.unit}/s", limit, 0.0, self.speed_noise
-            )
+            return Signal.limited(_of(joint, "v"), f"{joint.unit}/s", limit, 0.0, self.speed_noise)
 
         return self.joints + tuple(map(speed, self.joints))
 
@@ -130,7 +142,7 @@ class Mechanism(Plant, frozen=True, kw_only=True):
     @property
     def force_names(self) -> tuple[str, ...]:
         named = zip(super().force_names, self.joints, strict=True)
-        return tuple(name or f"tau{joint.name[1:]}" for name, joint in named)
+        return tuple(name or _of(joint, "tau") for name, joint in named)
 
     @property
     def rotary(self) -> Array:
@@ -159,8 +171,8 @@ class Mechanism(Plant, frozen=True, kw_only=True):
         return start + np.multiply(self.starts_upright, self.upright), forces
 
     def chain(self, x: Vector) -> list[Point]:
-        """The first link's pivot, and each link's far end."""
-        raise NotImplementedError
+        """The first link's pivot, and each link's far end, as the drawing shows them."""
+        return []
 
     def link_shapes(self, x: Vector, motor: int | None) -> list[Shape]:
         """The links, with a hub at each pivot. The one numbered `motor` is driven."""
@@ -180,7 +192,8 @@ class Mechanism(Plant, frozen=True, kw_only=True):
 
     def pull(self, x: Vector, start: Point, end: Point) -> Vector:
         """A force along the drag, on the nearest point of the chain that can move."""
-        points = np.array(self.chain(x))
+        if not (points := np.array(self.chain(x))).size:
+            return super().pull(x, start, end)
         nudged = np.array(
             [self.chain(tuple(x + 1e-6 * step)) for step in np.eye(len(x))[: len(self.joints)]]
         )

@@ -3,14 +3,15 @@
 from math import cos, pi, sin
 from typing import Annotated, NamedTuple
 
-from ..common.kernels import Real, Vector, kernel
+from ..common.kernels import Real, Vector
 from ..common.settings import NonNegative, Positive, unit
 from .drawing import Drawing, Point
 from .mechanism import Mechanism, Size, friction, link_end, on_a_stand, rod, usual_friction
 from .plant import Plant, Signal
+from .stages import dynamics
 
 
-@kernel
+@dynamics
 class Rod(NamedTuple):
     """inertia · q̈ = τ − weight · sin q − friction"""
 
@@ -24,17 +25,8 @@ class Rod(NamedTuple):
         net = forces[0] - self.weight * sin(q) - friction(self.viscous[0], self.coulomb[0], v)
         return v, net / self.inertia
 
-    def confined(self, x: Vector) -> Vector:
-        return x
-
     def energy(self, x: Vector) -> Real:
         return 0.5 * self.inertia * x[1] * x[1] - self.weight * cos(x[0])
-
-    def angles(self, x: Vector) -> Vector:
-        return (x[0],)
-
-    def straightened(self, x: Vector, error: Vector) -> Vector:
-        return error
 
 
 class Pendulum(Mechanism, frozen=True, kw_only=True, tag="pendulum"):
@@ -62,10 +54,6 @@ class Pendulum(Mechanism, frozen=True, kw_only=True, tag="pendulum"):
     @property
     def length(self) -> float:
         return self.l1
-
-    @property
-    def tolerance(self) -> Vector:
-        return (self.q1_tolerance,)
 
     def body(self) -> Rod:
         inertia, weight = self.i1 + self.m1 * self.lc1**2, self.gravity * self.m1 * self.lc1

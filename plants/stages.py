@@ -5,7 +5,8 @@ A plant's *body* is a NamedTuple of its physical constants, with the methods
     rates(x, forces)   the derivative of the state x, given one force for each input
     confined(x)        x after any hard stop or saturation has acted
 
-or, where the plant is defined as a discrete map, only `stepped(x, forces, seconds)`.
+or, where the plant is defined as a discrete map, only `stepped(x, forces, seconds)`. Mark it with
+`@dynamics`.
 """
 
 from typing import Any, NamedTuple
@@ -13,6 +14,7 @@ from typing import Any, NamedTuple
 from ..common.kernels import (
     Cells,
     Real,
+    T,
     Truth,
     Vector,
     add_scaled,
@@ -39,6 +41,31 @@ RULES = {
     "midpoint": ((0.0, 0.5), (0.0, 1.0)),
     "rk4": ((0.0, 0.5, 0.5, 1.0), (1 / 6, 1 / 3, 1 / 3, 1 / 6)),
 }
+
+
+@kernel
+def _itself(value: Real, _: Real) -> Real:
+    return value
+
+
+@kernel
+class _Usual:
+    def confined(self, x: Vector) -> Vector:
+        return x
+
+    def angles(self, x: Vector) -> Vector:
+        return each(_itself, x, x[::2])  # the first half
+
+    def straightened(self, x: Vector, error: Vector) -> Vector:
+        return error
+
+
+def dynamics(body: T) -> T:
+    """Makes a body a kernel. `confined`, and a mechanism's `angles` and `straightened`, are optional."""
+    for name in ("confined", "angles", "straightened"):
+        if not hasattr(body, name):
+            setattr(body, name, getattr(_Usual, name))
+    return kernel(body)
 
 
 @kernel

@@ -14,7 +14,7 @@ from ..common.settings import FORMAT, Changes, changed
 from ..hil.virtual.emulator import Emulator
 from ..hil.virtual.faults import Faults
 from ..hil.virtual.world import as_built
-from ..plants.catalogue import PRESETS, is_rig_file, load_plant, rig_from_text
+from ..plants.catalogue import is_rig_file, load_plant, preset_of, rig_from_text
 from ..plants.plant import UNLIMITED, Plant
 from ..plants.rig import Motor, stopping_distance
 
@@ -62,7 +62,7 @@ def _fitted(plant: Plant) -> tomlkit.TOMLDocument:
     plant = plant.adjusted(plant.rig_settings())
     signals = plant.sensors
     model = str(plant.__struct_config__.tag)
-    usual = msgspec.structs.asdict(PRESETS[model][1])
+    usual = msgspec.structs.asdict(preset_of(model))
     document = tomlkit.document()
     document.add(tomlkit.comment("A virtual rig, written by `rigloop rig emulate`."))
     document.update(format=FORMAT, plant=model)

@@ -4,18 +4,19 @@ from typing import Any
 
 import msgspec
 
-from ..common.files import PathLike, is_file_name
+from ..common.code import is_code
+from ..common.files import PathLike
 from ..common.settings import FORMAT, read_toml
 from ..controllers.files import read_controller, shipped_names
 from ..controllers.recipes import RECIPES, load_recipe
-from ..plants.catalogue import PRESETS, load_plant
+from ..plants.catalogue import is_preset, load_plant, presets
 
 
 def catalogue() -> dict[str, dict[str, str]]:
     """The names of the `plants`, `recipes` and shipped `controllers`, each with a summary."""
     recipes = {name: recipe.summary for name, recipe in RECIPES.items()}
     return {
-        "plants": {name: summary for name, (summary, _) in PRESETS.items()},
+        "plants": {name: summary for name, (summary, _) in presets().items()},
         "controllers": {name: recipes[name] for name in shipped_names()},
         "recipes": recipes,
     }
@@ -30,7 +31,7 @@ def described(name: PathLike) -> tuple[dict[str, Any], tuple[str, ...]]:
     """The settings, and which of them are derived."""
     groups: list[Any] = []
     head: dict[str, Any] = {"format": FORMAT}
-    if str(name) not in RECIPES and (str(name) in PRESETS or not is_file_name(name)):
+    if str(name) not in RECIPES and (is_code(name) or is_preset(name)):
         plant = load_plant(name)
     elif str(name).endswith((".npz", ".partial")):
         plant = read_controller(name).plant

@@ -4,6 +4,7 @@ from typing import Annotated, Any, NamedTuple
 
 from msgspec import Meta, structs
 
+from ..common.code import check_not_code
 from ..common.errors import InputError, blaming, unknown
 from ..common.files import PathLike
 from ..common.kernels import Vector
@@ -62,8 +63,10 @@ def _after(setup: Setup, event: dict[str, Any]) -> tuple[Setup, Shove | None]:
     if setup.rig and (push or "plant" in changes):
         raise InputError("a rig can be neither pushed nor replaced")
     if controller := changes.pop("controller", None):
+        check_not_code(controller)
         setup = setup.with_controller(read_controller(str(controller)))
     if name := changes.pop("plant", None):
+        check_not_code(name)
         old, new = setup.plant, load_plant(str(name))
         if type(new) is not type(old):
             raise InputError(f"{name} cannot take over the motion of a {old.__struct_config__.tag}")

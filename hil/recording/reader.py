@@ -20,6 +20,7 @@ from ...common.errors import InputError
 from ...common.files import PathLike
 from ...common.kernels import Array
 from ...controllers.files import MAX_MEGABYTES, ControllerFile
+from ...plants.catalogue import as_plant
 from ..setups import Description, Setup
 from ..telemetry import WHOLE, Event
 from . import EVENTS, FORMAT, TICKS
@@ -131,7 +132,7 @@ class Recording:
 
     def described(self, event: Event) -> Description:
         with self._blaming_damage():
-            return msgspec.convert(event.value, Description)
+            return msgspec.convert(event.value, Description, dec_hook=as_plant)
 
     def setup(self, event: Event) -> Setup:
         """The controller and the plant of a `setup` event that has been read."""

@@ -183,7 +183,7 @@ class Host:
         setup.file.digest  # noqa: B018 (worked out here, so that the reactor never waits for it)
         number, columns = next(self.channel.numbers), columns_of(plant, program)
         self._ordered[number] = setup, columns
-        return Adopt(program, plant, columns, number=number)  # type: ignore[arg-type]
+        return Adopt(program, plant, columns, number=number)
 
     def _await(self, order: Adopt | Attach, arrays: Any) -> None:
         try:

@@ -3,6 +3,9 @@
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any
 
+import msgspec
+
+from ...common.code import check_not_code
 from ...common.errors import InputError
 from ...common.files import PathLike, is_file_name
 from ...common.settings import changed
@@ -12,6 +15,7 @@ from ...hil import link, requests
 from ...hil.guard import State
 from ...hil.orders import Options
 from ...hil.setups import Setup, split_settings
+from ...plants.catalogue import as_plant
 from ...plants.plant import Plant
 from ..scenarios import without_push
 from .host import Host
@@ -126,7 +130,7 @@ class Operations:
             kept = setup.balance_only, setup.tuning, setup.method
             return Setup(setup.file, plant, None, *kept).changed(own)
 
-        station = Station(request.plant, others, self._keys)
+        station = Station(_plant_of(request.plant), others, self._keys)
         station.name = request.plant_name or station.name
         host.move(station, paired, self._options)
 
@@ -186,3 +190,13 @@ class Operations:
         """The deed that an `arm` request stands for."""
         resting = self._host.channel.progress.state is State.RESTING
         return "permit" if self.in_episodes or resting else "arm"
+
+
+def _plant_of(requested: str | dict[str, Any]) -> str | Plant:
+    if isinstance(requested, str):
+        check_not_code(requested)
+        return requested
+    try:
+        return as_plant(Plant, requested)
+    except (ValueError, msgspec.ValidationError) as error:
+        raise InputError(f"swap: plant: {error}") from None

@@ -1,0 +1,63 @@
+"""Finds the plants that users wrote, in the code that they have named or installed."""
+
+import functools
+import sys
+import traceback
+from types import ModuleType
+
+import numpy as np
+
+from ..common import code
+from ..common.errors import InputError
+from .plant import Plant
+
+Presets = dict[str, tuple[str, Plant]]  # each name's summary and plant
+
+
+def plant_classes(module: ModuleType) -> list[type[Plant]]:
+    """A class that another in the file builds on counts only if it has a tag."""
+    found = [kind for kind in code.classes(module) if issubclass(kind, Plant)]
+    bases = {kind.__base__ for kind in found}
+    return [
+        kind for kind in found if kind not in bases or str(kind.__struct_config__.tag).islower()
+    ]
+
+
+@functools.cache
+def presets_in(module: ModuleType) -> Presets:
+    """One for each plant, named by its tag."""
+    found = {}
+    for kind in plant_classes(module):
+        name = str(kind.__struct_config__.tag)
+        if name in found or not (name.replace("-", "_").isidentifier() and name.islower()):
+            raise InputError(
+                f"{module.__file__}: {kind.__name__} needs a name of its own in lower case, as in "
+                f'class {kind.__name__}(..., tag="my-plant")'
+            )
+        try:
+            plant = kind.preset()
+            plant.stages(), plant.draw(np.random.default_rng(0), 2)
+        except Exception as error:
+            raise InputError(explained(error, module)) from None
+        found[name] = (kind.__doc__ or "your own plant").splitlines()[0].rstrip("."), plant
+    return found
+
+
+def explained(error: Exception, module: ModuleType) -> str:
+    if isinstance(error, NotImplementedError):
+        missing = traceback.extract_tb(error.__traceback__)[-1].name
+        return f"{module.__file__}: the plant needs `{missing}`"
+    if isinstance(error, InputError):
+        return f"{module.__file__}: {error}"
+    return code.explained(error, str(module.__file__))
+
+
+def adopt(plant: Plant) -> None:
+    """Take note of a plant that the user's script imported, so that other processes find it too."""
+    module = sys.modules[type(plant).__module__]
+    if module.__name__ == "__main__":
+        raise InputError(
+            f"put {type(plant).__name__} in a file of its own and import it: a run's other "
+            "processes must load it too"
+        )
+    code.adopt(module)
