@@ -44,6 +44,7 @@ def needing(extra: str) -> Iterator[None]:
     try:
         yield
     except ModuleNotFoundError as error:
-        raise InputError(
-            f'{error.name} is not installed; in rigloop\'s folder, run: pip install ".[{extra}]"'
-        ) from None
+        from .installation import install_command
+
+        advice = f"add the extra [{extra}] with: {install_command(extra)}"
+        raise InputError(f"{error.name} is not installed; {advice}") from None

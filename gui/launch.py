@@ -7,7 +7,7 @@ from collections.abc import Callable
 from typing import Any, NoReturn
 
 from ..common import system
-from ..common.errors import InputError, RigloopError
+from ..common.errors import InputError, RigloopError, needing
 from ..common.files import PathLike
 from ..hil.processes import Child
 from .child import MODULE, WindowOrder
@@ -28,16 +28,10 @@ def _check_screen() -> None:
 def _application(on_failure: Callable[[RigloopError], Any]) -> Any:
     _check_screen()
     try:
-        from PySide6 import (
-            QtCore,
-            QtWidgets,
-        )  # before pyqtgraph, which takes whichever Qt is loaded
+        with needing("gui"):
+            from PySide6 import QtCore, QtWidgets
 
-        __import__("pyqtgraph")
-    except ModuleNotFoundError:
-        raise InputError(
-            'the window is not installed; in rigloop\'s folder: pip install ".[gui]"'
-        ) from None
+            __import__("pyqtgraph")  # Second, because it takes whichever Qt is loaded.
     except ImportError as error:
         raise InputError(f"Qt cannot load: {error}; docs/window.md lists what it needs") from None
     said: list[str] = []
