@@ -23,6 +23,7 @@ if TYPE_CHECKING:
     from .plants.catalogue import load_plant as load_plant
     from .plants.simulation import Simulation as Simulation
     from .workflows.adaptation.running import adapt as adapt
+    from .workflows.checking.running import check as check
     from .workflows.emulation import emulate_rig as emulate_rig
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.examples import copy_examples as copy_examples
@@ -58,6 +59,7 @@ _HOMES = {
     "plants.catalogue": ("load_plant",),
     "plants.simulation": ("Simulation",),
     "workflows.adaptation.running": ("adapt",),
+    "workflows.checking.running": ("check",),
     "workflows.evaluation": ("evaluate",),
     "workflows.examples": ("copy_examples",),
     "workflows.identification": ("identify",),

@@ -13,7 +13,7 @@ from typer.core import TyperGroup
 from .. import __version__
 from ..common.errors import InputError, RigloopError
 from ..common.system import STOP_SIGNALS
-from . import adapt, ctl, evaluate, identify, options, recordings, rig, run, score
+from . import adapt, check, ctl, evaluate, identify, options, recordings, rig, run, score
 
 INTERRUPTED = 130
 
@@ -185,6 +185,7 @@ def reproduce(
     reports.reproduction(result, json)
 
 
+app.command()(check.check)
 app.command()(identify.identify)
 app.command()(score.score)
 app.command()(adapt.adapt)
@@ -203,6 +204,12 @@ def main() -> None:
         _fail(str(error), 2 if isinstance(error, InputError) else 1)
     except typer.TyperException as error:
         _fail(error.format_message(), 2)
+    except Exception as error:
+        from ..common.code import blamed
+
+        if not (explanation := blamed(error)):
+            raise
+        _fail(explanation, 2)
 
 
 def _fail(message: str, status: int) -> None:

@@ -78,6 +78,12 @@ def explained(error: BaseException, path: PathLike) -> str:
     return f"{place}: {type(error).__name__}: {error}"
 
 
+def blamed(error: BaseException) -> str | None:
+    """The explanation of an error that came through a file that the user named."""
+    passed = {Path(frame.filename) for frame in traceback.extract_tb(error.__traceback__)}
+    return next((explained(error, file) for file in named if file in passed), None)
+
+
 def modules() -> Iterator[ModuleType]:
     """Those that the user has named, then those that are installed."""
     yield from map(_run_once, list(named))

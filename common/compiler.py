@@ -13,8 +13,11 @@ from typing import Any
 
 import numba
 import platformdirs
+from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
 from . import kernels, lane_maths, tuples  # noqa: F401  (lane_maths registers with numba)
+from .errors import InputError
+from .typing_errors import explained
 
 _lock = threading.Lock()
 _dispatchers: list[Any] = []  # An entry point is valid only while its dispatcher lives.
@@ -24,7 +27,12 @@ def compile_for(function: Callable[..., Any], examples: tuple[Any, ...]) -> Call
     with _lock:
         while kernels.unregistered:
             tuples.register(kernels.unregistered.pop())
-        return _entry_point(function, tuple(map(numba.typeof, examples)))
+        try:
+            return _entry_point(function, tuple(map(numba.typeof, examples)))
+        except (NumbaError, UnsupportedBytecodeError) as error:
+            if not kernels.foreign:
+                raise
+            raise InputError(explained(error, _files_of(kernels.foreign))) from None
 
 
 @functools.cache

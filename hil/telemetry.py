@@ -10,6 +10,7 @@ from ..controllers.program import Program
 from ..plants.plant import Plant
 
 TIMING = ("answered", "missed_ticks", "latency_us", "period_error_us")
+OWN_COLUMNS = ("tick", "time", "state", "wish", "applied", "streak", *TIMING)  # of any plant
 WHOLE = ("tick", "state", "streak", "answered", "missed_ticks")
 
 

@@ -8,6 +8,7 @@ from ..common.settings import NonNegative, Number, Positive, unit
 from .drawing import Drawing, Point, Shape
 from .mechanism import IDEAL, Mechanism, Size, friction, link_end, on_a_stand, rod, usual_friction
 from .plant import UNLIMITED, Plant, Signal
+from .stages import dynamics
 
 
 @kernel
@@ -21,7 +22,7 @@ def sum_cosine(a: Real, b: Real) -> Real:
     return cos(a) * cos(b) - sin(a) * sin(b)
 
 
-@kernel
+@dynamics
 class Links(NamedTuple):
     """M(q) q̈ + C(q, q̇) + G(q) + friction = (τ1, τ2), after Spong (1995), with q1 from hanging.
 

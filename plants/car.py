@@ -13,6 +13,7 @@ from ..common.settings import NonNegative, Positive, unit
 from . import traffic
 from .drawing import Drawing, Shape, box
 from .plant import UNLIMITED, Plant, Signal
+from .stages import dynamics
 
 KMH = 1 / 3.6  # m/s
 OUTLINE = (0, 0.3), (0, 0.95), (0.8, 1.5), (2.7, 1.5), (3.4, 1.0), (4.5, 0.85), (4.5, 0.3)  # m
@@ -20,7 +21,7 @@ OUTLINE = (0, 0.3), (0, 0.95), (0.8, 1.5), (2.7, 1.5), (3.4, 1.0), (4.5, 0.85), 
 RoadSpeed = Annotated[float, Meta(ge=0, le=traffic.MAX_SPEED)]
 
 
-@kernel
+@dynamics
 class Follower(NamedTuple):
     """The acceleration follows the command through a first-order lag.
 

@@ -31,7 +31,10 @@ def as_plant(_: Any, fields: Any) -> Plant:
         raise ValueError("Expected a plant")
     if model not in _KINDS and model not in presets():
         raise InputError(f"the plant {model!r:.60} is not known here; name its file with --code")
-    return msgspec.convert(fields, _KINDS.get(model) or type(preset_of(model)))
+    try:
+        return msgspec.convert(fields, _KINDS.get(model) or type(preset_of(model)))
+    except msgspec.ValidationError as error:
+        raise msgspec.ValidationError(str(error).replace("`$", "`$.plant")) from None
 
 
 def presets() -> own.Presets:

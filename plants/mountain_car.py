@@ -9,13 +9,14 @@ from ..common.kernels import Array, Real, Truth, Vector, clip, kernel, where
 from ..common.settings import NonNegative, Positive
 from .drawing import Drawing, Point, Shape
 from .plant import Plant, Signal
+from .stages import dynamics
 
 STEPS_PER_SECOND = 30.0  # The book has no clock. This is the pace at which it is usually shown.
 LEFT, RIGHT, TOP_SPEED = -1.2, 0.5, 0.07
 HILL = 0.35  # its height in the drawing
 
 
-@kernel
+@dynamics
 class Valley(NamedTuple):
     """v' = v + power·a − slope·cos 3x, then x' = x + v', for each of the book's steps."""
 

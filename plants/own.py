@@ -36,6 +36,8 @@ def presets_in(module: ModuleType) -> Presets:
             )
         try:
             plant = kind.preset()
+            if not hasattr(body := plant.body(), "straightened"):
+                raise InputError(f"{type(body).__name__} must be a NamedTuple, marked @dynamics")
             plant.stages(), plant.draw(np.random.default_rng(0), 2)
         except Exception as error:
             raise InputError(explained(error, module)) from None

@@ -3,6 +3,7 @@
 Opening the port reboots the board, so no zero is ever saved. Each is found again here.
 """
 
+import itertools
 import math
 from collections import deque
 from collections.abc import Callable, Iterator
@@ -38,6 +39,9 @@ class Preflight:
         # A car's lead may move, so only its wheel can be checked.
         self._checked = hardware.tracks if self._hangs else [self._motor]
         self._links = [track for track in hardware.tracks if track.signal.unit == "rad"]
+        # A level arm stays wherever it is left, so its zero is where it first stood.
+        hanging = self._plant.hanging if self._hangs else ()
+        self._hanging = list(itertools.compress(hardware.tracks, hanging))
 
     def _say(self, doing: str) -> None:
         self.doing = doing
@@ -54,7 +58,7 @@ class Preflight:
             remedy = f"run `rigloop rig calibrate {hardware.rig.name}`"
             raise InputError(f"{self._named(reversed_)} is reversed; {remedy}")
         for track, rest in zip(self._links, rests, strict=True):
-            drift = math.remainder(rest - track.zero, math.tau)
+            drift = math.remainder(rest - track.zero, math.tau) * (track in self._hanging)
             if was_zeroed and abs(drift) > MAX_DRIFT:
                 raise InputError(
                     f"{track.signal.name} has drifted by {drift:.2f} rad at rest: its encoder slips or loses "
@@ -62,13 +66,16 @@ class Preflight:
                 )
             # Whole turns of a joint with cables still count.
             track.zero = track.zero + drift if was_zeroed and not track.signal.wraps else rest
-            if not track.signal.wraps and abs(rest - track.zero) > math.pi:
+            if track in self._hanging and abs(rest - track.zero) > math.pi:
                 raise InputError(
                     f"{track.signal.name} has wound its cable by {(rest - track.zero) / math.tau:+.0f} "
                     "turns, and the motor cannot undo that; unwind it by hand, then arm again"
                 )
         if self._plant.rail is not None:
             self._home(was_zeroed)
+        elif self._motor in self._links and self._motor not in self._hanging:
+            self._say("centring the arm")
+            self._drive_to(0.0)
         hardware.zeroed = True
 
     def wrong_signs(self) -> list[str]:
@@ -107,10 +114,10 @@ class Preflight:
     def _calm(self) -> None:
         """After an episode: damp the swing with the motor, and turn its joint back to unwind it.
 
-        The signs were checked when the zero was taken. A cart's motor damps well enough unpowered.
+        The signs were checked when the zero was taken. A cart or an arm is only centred.
         """
         hardware, plant, joint = self._hardware, self._plant, self._motor
-        if joint.signal.unit != "rad":
+        if joint not in self._hanging:
             return
         self._say("bringing it to rest, and unwinding its cable")
         hardware.arm()
@@ -200,7 +207,8 @@ class Preflight:
                 [abs(track.value - rest) for track, rest in zip(self._links, rests, strict=True)]
             )
         for track, distances in zip(self._links, zip(*away, strict=True), strict=True):
-            if max(distances) > FALLEN or min(distances[len(distances) // 4 :]) > RETURNED:
+            stayed = max(distances) > FALLEN or min(distances[len(distances) // 4 :]) > RETURNED
+            if stayed and track in self._hanging:
                 raise InputError(
                     f"{track.signal.name} did not swing back after a nudge, so it was not "
                     "hanging and its zero would be off by up to π; let it hang freely, and arm again"
@@ -242,7 +250,8 @@ class Preflight:
         )
 
     def _drive_to(self, target: float) -> None:
-        hardware, cart, end = self._hardware, self._motor, self._hardware.rig.rail.end or 0
+        hardware, cart = self._hardware, self._motor
+        end = hardware.rig.rail.end or math.pi  # an arm's
         top, limit = end / HOMING_SECONDS, self._plant.command.high / 3
         stiffness = 5 / self._unit / self._plant.response()[self._plant.motor_sensor]
         back_emf = hardware.rig.motor.back_emf

@@ -1,10 +1,9 @@
 """The contract that every plant keeps."""
 
-import msgspec
 import numpy as np
 import pytest
 from rigloop import Simulation, catalogue, load_plant
-from rigloop.plants.catalogue import AnyPlant
+from rigloop.workflows.checking.plant import check_plant
 
 
 @pytest.fixture(params=catalogue()["plants"])
@@ -12,26 +11,18 @@ def plant(request):
     return load_plant(request.param)
 
 
-def trajectory(plant, seed, scale=1):
-    sim, command = Simulation(plant, seed), plant.command
-    commands = np.random.default_rng(0).uniform(command.low, command.high, 50) * scale
-    return np.array([sim.step(value) or (sim.applied, *sim.measured) for value in commands])
-
-
-def test_a_seed_gives_the_same_finite_trajectory(plant):
-    first = trajectory(plant, 3)
-    assert first.shape == (50, 1 + len(plant.inputs))
-    assert np.isfinite(first).all()
-    np.testing.assert_array_equal(first, trajectory(plant, 3))
-
-
-def test_the_command_moves_it(plant):
-    assert (trajectory(plant, 3)[-1, 1:] != trajectory(plant, 3, scale=0)[-1, 1:]).any()
+def test_it_passes_the_checks_that_a_user_runs(plant):
+    findings = dict(check_plant(plant))
+    assert len(findings) >= 8
+    assert findings == dict.fromkeys(findings)
 
 
 def test_no_command_acts_beyond_the_limits(plant):
-    applied = trajectory(plant, 0, scale=1e6)[:, 0]
-    assert (applied.min(), applied.max()) == (plant.command.low, plant.command.high)
+    sim, low, high = Simulation(plant, 0), plant.command.low, plant.command.high
+    commands = np.random.default_rng(0).uniform(low, high, 50) * 1e6
+    applied = [sim.step(command) or sim.applied for command in commands]
+    assert (min(applied), max(applied)) == (low, high)
+    assert len(sim.measured) == len(plant.inputs)
 
 
 def test_a_cut_drops_the_commands_that_are_on_their_way(plant):
@@ -39,12 +30,3 @@ def test_a_cut_drops_the_commands_that_are_on_their_way(plant):
     sim.step(plant.command.high)
     sim.cut()
     assert {sim.step(plant.safe_output) or sim.applied for _ in range(20)} == {plant.safe_output}
-
-
-def test_episodes_start_inside_the_limits(plant):
-    stages = plant.stages()
-    assert all(stages.allows(tuple(x)) for x in plant.draw(np.random.default_rng(0), 50).starts)
-
-
-def test_its_settings_survive_storage(plant):
-    assert msgspec.json.decode(msgspec.json.encode(plant), type=AnyPlant) == plant

@@ -1,0 +1,59 @@
+"""What the swing-up methods need of a mechanism's physics. A slip in its equations shows here."""
+
+import numpy as np
+from msgspec import structs
+
+from ...common.kernels import floats
+from ...controllers.linear import jacobian, scales
+from ...controllers.lqr import Balancing, design_catch
+from ...plants.mechanism import Mechanism
+
+
+def _rests(plant: Mechanism) -> str | None:
+    """It rests at zero, hanging, and at `upright`."""
+    body, still = plant.body(), (0.0,) * len(plant.driven)
+    for x in ((0.0,) * len(plant.states), plant.upright):
+        if not np.allclose(rates := body.rates(x, still), 0, atol=1e-6):
+            return f"at {np.round(x, 2)} its rates are {np.round(rates, 3)}"
+    if body.energy(plant.upright) <= body.energy((0.0,) * len(plant.states)):
+        return "`energy` must be higher upright than hanging"
+    return None
+
+
+def _balances_energy(plant: Mechanism) -> str | None:
+    """Its energy changes by the work done on it, less friction."""
+    body = structs.replace(plant, **dict.fromkeys(plant.typical_friction(), 0.0)).body()
+    random, joints = np.random.default_rng(0), len(plant.joints)
+    for x in random.uniform(-1, 1, (50, 2 * joints)) * scales(plant).states:
+        forces = random.uniform(-1, 1, joints) * plant.command.high
+        terms = jacobian(lambda x: [body.energy(floats(x))], x)[0] * body.rates(
+            floats(x), floats(forces)
+        )
+        if (gain := terms.sum() - forces @ x[joints:]) > 1e-5 * abs(terms).sum():
+            return (
+                f"at {np.round(x, 2)} it gains {gain:.2g} W from nowhere, so a sign or a term is "
+                "wrong in `rates` or in `energy`"
+            )
+    return None
+
+
+def _can_be_held(plant: Mechanism) -> str | None:
+    """An LQR from its linear model holds it upright."""
+    rate, body, scale = Balancing().rate(plant), plant.body(), scales(plant)
+    catch, stepper = design_catch(plant, rate), plant.stepper(1 / plant.rate, quick=False)
+    x, limit = floats(np.add(plant.upright, 1e-3 * scale.states)), plant.command.high
+    for _ in range(round(20 / scale.pace * rate)):
+        forces = floats(
+            np.multiply(plant.driven, np.clip(catch.balance(body, x)[0], -limit, limit))
+        )
+        for _ in range(round(plant.rate / rate)):
+            x = stepper.advance(body, x, forces)
+    if not (abs(np.subtract(x, plant.upright)) < 0.3 * scale.states).all():
+        return (
+            "it fell; it needs a higher rate or a stronger motor, or it has dry friction in a "
+            "setting whose name lacks `coulomb`"
+        )
+    return None
+
+
+CHECKS = (_rests, _balances_energy, _can_be_held)

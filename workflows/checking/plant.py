@@ -1,0 +1,168 @@
+"""The contract that every plant keeps. Each check returns what is wrong, and its docstring names it."""
+
+import sys
+from collections.abc import Callable
+from typing import Any, NamedTuple, get_args
+
+import msgspec
+import numpy as np
+
+from ...common.errors import InputError
+from ...common.kernels import Array, Real, Truth, Vector, floats, kernel
+from ...controllers.estimator import design_estimator
+from ...controllers.method import Now, Pilot
+from ...controllers.rollouts import Rollouts
+from ...hil.telemetry import OWN_COLUMNS
+from ...plants.catalogue import as_plant
+from ...plants.drawing import Shape
+from ...plants.mechanism import Mechanism
+from ...plants.own import explained
+from ...plants.plant import UNLIMITED, Plant
+from ...plants.simulation import Simulation
+from . import Finding, mechanism
+
+TICKS = 50
+
+
+def check_plant(plant: Plant) -> list[Finding]:
+    """Stops at the first basic check that fails, because the rest would only repeat its cause."""
+    findings: list[Finding] = []
+    further = FURTHER + (mechanism.CHECKS if isinstance(plant, Mechanism) else ())
+    for check in BASIC + further:
+        findings.append(Finding(str(check.__doc__).rstrip("."), _problem(check, plant)))
+        if findings[-1].problem and check in BASIC:
+            break
+    return findings
+
+
+def _problem(check: Callable[[Any], str | None], plant: Plant) -> str | None:
+    try:
+        return check(plant)
+    except InputError as error:
+        return str(error)
+    except Exception as error:
+        return explained(error, sys.modules[type(plant).__module__])
+
+
+def _starts(plant: Plant, count: int) -> Array:
+    return plant.draw(np.random.default_rng(0), count).starts
+
+
+def _trajectory(plant: Plant, scale: float = 1) -> Array:
+    """The applied command and the measurements, under random commands."""
+    simulation, rows = Simulation(plant, 3), []
+    for command in np.random.default_rng(0).uniform(plant.command.low, plant.command.high, TICKS):
+        simulation.step(command * scale)
+        rows.append((simulation.applied, *simulation.measured))
+    return np.array(rows)
+
+
+def _signals(plant: Plant) -> str | None:
+    """Its signals have usable names and ranges."""
+    signals, command = (*plant.states, plant.command), plant.command
+    columns = [*OWN_COLUMNS, *(signal.name for signal in (*plant.inputs, command))]
+    states = [state.name for state in plant.states]
+    for name, _, low, high, *_ in signals:
+        if not name.isidentifier() or max(columns.count(name), states.count(name)) > 1:
+            return (
+                f"{name!r} must be one word, and neither another signal's nor one of {OWN_COLUMNS}"
+            )
+        if not low < high:
+            return f"{name} has the empty range {low:g} to {high:g}"
+    if plant.inputs != plant.states[: len(plant.inputs)]:
+        return "`inputs` must be the first of `states`"
+    if not -UNLIMITED < command.low <= plant.safe_output <= command.high < UNLIMITED:
+        return f"the command needs limits, with the safe output {plant.safe_output:g} between them"
+    return None
+
+
+def _sizes(plant: Plant) -> str | None:
+    """Its dynamics give one number for each state."""
+    body, start = plant.body(), floats(_starts(plant, 1)[0])
+    if len(start) != len(plant.states):
+        return f"`scenes` gives {len(start)} states, and the plant has {len(plant.states)}"
+    name, more = ("rates", ()) if hasattr(body, "rates") else ("stepped", (1 / plant.rate,))
+    result = getattr(body, name)(start, plant.driven, *more)
+    if not (isinstance(result, tuple) and len(result) == len(start) and np.isfinite(result).all()):
+        return f"`{name}` must return a tuple of {len(start)} finite numbers, got {result!r:.80}"
+    return None
+
+
+def _simulates(plant: Plant) -> str | None:
+    """It compiles, and a seed gives the same finite motion."""
+    first = _trajectory(plant)
+    if not np.isfinite(first).all():
+        return "it diverged; a stiff plant needs a higher rate or more substeps"
+    return (
+        None if np.array_equal(first, _trajectory(plant)) else "use only the `random` it is given"
+    )
+
+
+@kernel
+class _Steady(NamedTuple):
+    """A law that holds the command in its weights, and a reward of the last state's square."""
+
+    blank: Vector = (0.0,)
+
+    def decide(self, body: Any, weights: Any, notes: Vector, x: Vector, now: Now) -> Any:
+        return weights[0], notes
+
+    def reward(self, body: Any, x: Vector, command: Real, in_goal: Truth, elapsed: float) -> Real:
+        return x[-1] * x[-1]
+
+
+def _trains(plant: Plant) -> str | None:
+    """It compiles for training, and stays finite there."""
+    estimator, command = design_estimator(plant, plant.rate, plant.rate / 2), plant.command
+    zeros, limits = (0.0,) * len(plant.states), floats([command.low, command.high])
+    pilot = Pilot(estimator, _Steady(), zeros, 1 / plant.rate, *limits)
+    rollouts = Rollouts(plant, pilot, _Steady(), TICKS / plant.rate, threads=1)
+    scores = rollouts(np.array([limits[1:]]), plant.draw(np.random.default_rng(0), 32))
+    return None if np.isfinite(scores).all() else "it overflows in float32; rescale its constants"
+
+
+def _moves(plant: Plant) -> str | None:
+    """The command moves it."""
+    same = (_trajectory(plant)[-1, 1:] == _trajectory(plant, scale=0)[-1, 1:]).all()
+    return (
+        "no measurement changed; do the dynamics use `forces`, where `driven` is 1?"
+        if same
+        else None
+    )
+
+
+def _starts_inside(plant: Plant) -> str | None:
+    """Episodes start inside the limits."""
+    for state, values in zip(plant.states, _starts(plant, 50).T, strict=True):
+        if not state.low <= values.min() <= values.max() <= state.high:
+            return f"{state.name} starts from {values.min():.3g} to {values.max():.3g}"
+    return None
+
+
+def _stored(plant: Plant) -> str | None:
+    """Its settings can be typed and stored."""
+    for name in (name for name in plant.__struct_fields__ if name != name.lower()):
+        return f"{name} must be in lower case"
+    if as_plant(Plant, msgspec.json.decode(msgspec.json.encode(plant))) != plant:
+        return "a setting's value does not have the type that it declares"
+    return None
+
+
+def _draws(plant: Plant) -> str | None:
+    """It can be drawn and pushed."""
+    kinds, roles = (get_args(Shape.__annotations__[field]) for field in ("kind", "role"))
+    x = floats(_starts(plant, 1)[0])
+    corners, shapes = plant.drawing(x)
+    if not np.less(*corners).all():
+        return "a drawing's corners are its lower left, then its upper right"
+    for kind, points, role, *_ in shapes:
+        if kind not in kinds or role not in roles:
+            return f"a shape is one of {kinds} in a role of {roles}, got {kind!r} and {role!r}"
+        if np.shape(points)[1:] != (2,) or not np.isfinite(points).all():
+            return f"a {kind} needs a tuple of finite (x, y) points, got {points!r:.60}"
+    plant.check_push(plant.pull(x, *corners))
+    return None
+
+
+BASIC = (_signals, _sizes, _simulates)
+FURTHER: tuple[Any, ...] = (_trains, _moves, _starts_inside, _stored, _draws)

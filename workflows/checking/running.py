@@ -1,0 +1,22 @@
+"""Checks whatever a user's Python file defines."""
+
+from ...common.code import is_code, load_code
+from ...common.errors import InputError
+from ...common.files import PathLike
+from ...plants.catalogue import load_plant
+from ...plants.own import presets_in
+from ...plants.plant import Plant
+from . import Finding
+from .plant import check_plant
+
+
+def check(file: PathLike, plant: PathLike | Plant | None = None) -> dict[str, list[Finding]]:
+    """The findings for each plant in the Python `file`, or for its controller on `plant`.
+
+    `file` may also be a plant's name or TOML file. No motor moves: a rig is simulated.
+    """
+    if not is_code(file):
+        return {str(file): check_plant(load_plant(file))}
+    if not (names := presets_in(load_code(file))):
+        raise InputError(f"{file}: defines no plant")
+    return {name: check_plant(load_plant(name)) for name in names}
