@@ -142,6 +142,12 @@ def swap(
 
 
 @app.command()
+def reload(name: Service = None, json: Json = False) -> None:
+    """Take up your edit of the .py file that the service was started with. Stop a rig first."""
+    _ask(name, None, json, lambda client: client.reload())
+
+
+@app.command()
 def record(
     file: Annotated[
         Path | None, Argument(help="Where to, instead of a new file by the service.")

@@ -13,7 +13,6 @@ from rich.live import Live
 from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, TimeElapsedColumn
 from rich.text import Text
 
-from ..hil.faults import ADVICE
 from ..hil.status import Learning, Status
 from .reports import as_json
 
@@ -112,14 +111,10 @@ def _remarks(status: Status, real_time: bool) -> list[str]:
         "Only watching: add --arm, or use `rigloop ctl arm`, to drive this rig.": watching,
         f"Listening at {status.address}": status.address,
         f"Recording to {status.recording}": status.recording,
-        f"Fault {status.fault}: {_advice(status)}. `rigloop ctl reset` clears it.": status.fault,
+        f"Fault {status.fault}: {status.advice}. `rigloop ctl reset` clears it.": status.fault,
         f"Trouble: {status.problem}": status.problem,
     }
     return [remark for remark, holds in remarks.items() if holds]
-
-
-def _advice(status: Status) -> str:
-    return ADVICE.get(str(status.fault), "reported by the plant")
 
 
 def _line(status: Status) -> str:
@@ -168,7 +163,7 @@ def summary(status: Status, json: bool, whole: bool = False) -> None:
     paused = ", paused" * status.paused
     print(f"{status.name}: {status.state}{paused}; {status.controller} on {status.plant} ({kind})")
     if status.fault:
-        print(f"Fault {status.fault}: {_advice(status)}")
+        print(f"Fault {status.fault}: {status.advice}")
     if status.problem:
         print(f"Trouble: {status.problem}")
     if status.recording:
@@ -190,7 +185,7 @@ def verdict(status: Status, json: bool) -> int:
     if status.problem:
         console.print(f"rigloop: {status.problem}")
     if status.fault:
-        console.print(f"rigloop: fault {status.fault}: {_advice(status)}")
+        console.print(f"rigloop: fault {status.fault}: {status.advice}")
     if json:
         as_json(status)
         return 1 if status.fault else 0

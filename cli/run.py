@@ -76,7 +76,10 @@ def gui_(
 
 @app.command()
 def run(
-    controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
+    controller: Annotated[
+        str,
+        Argument(help="A shipped controller's name, a trained file, or your own FILE.py[:Name]."),
+    ],
     plant: Annotated[
         str | None,
         Option(metavar="P", help="A preset, a plant or rig file, or a served plant's endpoint."),

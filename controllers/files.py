@@ -20,6 +20,7 @@ from ..plants.plant import Plant, Rate, Signal
 from .cmac.greedy import Cmac
 from .fuzzy.rules import Fuzzy
 from .method import Method, Tables
+from .own import Own, is_own
 from .probe import Probe
 from .swarm.blend import Blend
 from .swarm.gaussian_grid import GaussianGrid
@@ -30,7 +31,7 @@ FORMAT = 1
 MAX_MEGABYTES = 512  # packed or unpacked
 SHIPPED = Path(__file__).with_name("shipped")
 
-AnyMethod: TypeAlias = RbfLqr | SoftmaxRbf | GaussianGrid | Blend | Fuzzy | Cmac | Probe
+AnyMethod: TypeAlias = RbfLqr | SoftmaxRbf | GaussianGrid | Blend | Fuzzy | Cmac | Probe | Own
 
 
 class Origin(msgspec.Struct, frozen=True):
@@ -66,6 +67,7 @@ class ControllerFile:
     weights: Array
     origin: Origin
     tables: Tables  # what else the method keeps, such as visit counts
+    worker: str = ""  # for the user's own code, the endpoint where it answers
 
     @functools.cached_property
     def digest(self) -> str:
@@ -77,6 +79,8 @@ class ControllerFile:
 
     def check_runs_on(self, plant: Plant) -> None:
         plant.check_fits(self.plant, self.name)
+        if isinstance(self.method, Own) and plant.rate != self.rate:
+            raise InputError(f"{self.name} was started for {self.rate:g} Hz, not {plant.rate:g} Hz")
         if plant.rate < self.rate * (1 - 1e-9):
             raise InputError(
                 f"{self.name} was trained to act {self.rate:g} times a second and is not safe at "
@@ -163,13 +167,24 @@ def shipped_names() -> list[str]:
 
 
 def read_controller(name: PathLike | ControllerFile) -> ControllerFile:
-    """A shipped controller by its name, or any other by its path."""
+    """A shipped controller by its name, or any other by its path. Never the user's own code."""
+    if is_own(name):
+        raise InputError(
+            f"{name} is code, which runs only when you name it to `run`, `replay`, `check` or a "
+            "plain `evaluate`; a service takes up the file that it was started with by `ctl reload`"
+        )
     if isinstance(file := getattr(name, "file", name), ControllerFile):  # or a running one's
-        return file
+        return trained(file)
     if str(name) in shipped_names():
         path = SHIPPED / f"{name}.npz"
     elif is_file_name(str(name)):
         path = Path(str(name))
     else:
         raise unknown("controller", str(name), shipped_names())
-    return ControllerFile.from_bytes(read_bytes(path, MAX_MEGABYTES), str(name))
+    return trained(ControllerFile.from_bytes(read_bytes(path, MAX_MEGABYTES), str(name)))
+
+
+def trained(file: ControllerFile) -> ControllerFile:
+    if isinstance(file.method, Own):
+        raise InputError(f"{file.name} only describes somebody's own code, and cannot act")
+    return file

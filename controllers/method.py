@@ -9,11 +9,11 @@ where x is the estimated state, and notes are what it remembers from tick to tic
 
 import math
 from collections.abc import Mapping
-from typing import Any, ClassVar, NamedTuple
+from typing import Any, ClassVar, NamedTuple, Self
 
 from ..common.errors import InputError
 from ..common.kernels import Array, Cells, Real, Vector, clip, kernel, store, unpack
-from ..common.settings import Settings
+from ..common.settings import Changes, Settings, changed
 from ..plants.plant import Plant
 from ..plants.stages import delayed, remember
 from .estimator import Estimator, design_estimator
@@ -108,6 +108,19 @@ class Method(Settings, frozen=True, kw_only=True, tag_field="method"):
     practice_notes: ClassVar[tuple[str, ...]] = ()  # and for those that `practising` adds
     strength: ClassVar[str] = ""  # the law's field that scales its learned command
     live_settings: ClassVar[tuple[str, ...]] = ()  # those that can change under the same weights
+
+    def shown_notes(self) -> tuple[str, ...]:
+        return self.notes
+
+    def live_names(self) -> tuple[str, ...]:
+        return self.live_settings
+
+    def live(self) -> Settings:
+        """The group that holds its live settings, with their types and ranges."""
+        return self
+
+    def with_live(self, changes: Changes) -> Self:
+        return changed(self, changes)
 
     def rate(self, plant: Plant) -> float:
         """The rate that it is trained at, and the slowest that it runs at."""

@@ -58,7 +58,7 @@ class Design(msgspec.Struct, frozen=True):
 
     def program(self) -> "Program":
         pilot = self.pilot()
-        names = ("caught",) if self.balance_only else self.method.notes
+        names = ("caught",) if self.balance_only else self.method.shown_notes()
         notes = names + self.method.practice_notes * bool(self.practice)
         sizes = len(self.model.inputs), len(pilot.state), len(pilot.law.blank), memory_size(pilot)
         return Program(self, shape_of(pilot), bytes(Packed(pilot)), notes, *sizes)

@@ -26,9 +26,16 @@ class Editor(QWidget):
     """Calls `on_change` with what the user entered. The service judges it."""
 
     def __init__(
-        self, settings: Any, name: str, units: dict[str, str], on_change: Callable[[Any], None]
+        self,
+        settings: Any,
+        name: str,
+        units: dict[str, str],
+        on_change: Callable[[Any], None],
+        slides: bool = False,
     ) -> None:
+        """With `slides`, it has a slider however wide its range is."""
         super().__init__()
+        self._reach = math.inf if slides else SLIDER_REACH
         kind, unit, optional = kind_of(settings, name)
         self._on_change, self._shown = on_change, ""
         self.box = QCheckBox() if isinstance(kind, inspect.BoolType) else QLineEdit()
@@ -55,7 +62,10 @@ class Editor(QWidget):
             ),
             -math.inf,
         )
-        self._low, self._high = low, getattr(kind, "le", None) or math.inf
+        self._low, self._high = (
+            low,
+            math.inf if (high := getattr(kind, "le", None)) is None else high,
+        )
         span = (
             f"{low:g} to {self._high:g}"
             if self._high < UNLIMITED
@@ -66,7 +76,7 @@ class Editor(QWidget):
         self.box.setToolTip(
             f"{span} {unit}".strip() + f", or {NONE}" * optional + ". Enter applies it."
         )
-        if unit or not isinstance(kind, inspect.FloatType) or self._high - low > SLIDER_REACH:
+        if unit or not isinstance(kind, inspect.FloatType) or self._high - low > self._reach:
             suffix = label(unit)
             suffix.setFixedWidth(66)
             return [self.box, 1, suffix]
@@ -85,7 +95,9 @@ class Editor(QWidget):
             self._on_change(None if text.lower() == NONE else number)
 
     def _slid(self, step: int) -> None:
-        self._on_change(round(self._low + (self._high - self._low) * step / SLIDER_STEPS, 3))
+        span = self._high - self._low
+        value = round(self._low + span * step / SLIDER_STEPS, 3 - math.floor(math.log10(span)))
+        self._on_change(min(max(value, self._low), self._high))
 
     def show_value(self, value: Any) -> None:
         if isinstance(self.box, QCheckBox):

@@ -7,7 +7,6 @@ from PySide6.QtCore import QEvent, QObject, Qt, QTimer
 from PySide6.QtWidgets import QApplication, QLabel
 
 from ..hil.client import Client
-from ..hil.faults import ADVICE
 from ..hil.status import Status
 from ..hil.stopping import cut_local
 from . import theme
@@ -167,9 +166,8 @@ class Header(Panel):
     def _news(self, status: Status | None) -> tuple[str, str]:
         source = self.source
         if status and status.fault:
-            advice = ADVICE.get(status.fault, "the plant reported it")
             return (
-                f"The output is cut: {advice}. To go on, press Reset, then Arm.  ({status.fault})",
+                f"The output is cut: {status.advice}. To go on, press Reset, then Arm.  ({status.fault})",
                 theme.STOP_RED,
             )
         if status and (status.preparing or status.problem):

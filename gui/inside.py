@@ -7,6 +7,7 @@ from PySide6.QtWidgets import QWidget
 
 from ..controllers.files import ControllerFile
 from ..controllers.fuzzy.rules import Fuzzy
+from ..controllers.own import Own
 from ..hil.setups import Setup
 from .canvas import Canvas
 from .figures import Axes
@@ -55,6 +56,11 @@ class Inside(Panel):
         told, file, self._outdated = self.source.description, self._file, False
         if not (told and file and told.digest == file.digest):
             return
+        if isinstance(told.method, Own):
+            cleared(self.canvas, self.source.theme)
+            self.view = None
+            self._choosers.hide()
+            return self.caption.setText("This is your own code. Its traces are in the scopes.")
         told = structs.replace(told, practice=None, balance_only=False)
         setup, fuzzy = Setup.from_description(told, file), isinstance(told.method, Fuzzy)
         self.axes.fill(told.plant)

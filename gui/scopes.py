@@ -1,4 +1,4 @@
-"""A scope for each state and one for the command, on one time axis."""
+"""A scope for each state, one for the command and one for each trace, on one time axis."""
 
 from typing import Any
 
@@ -14,6 +14,10 @@ from .widgets import Panel, button, cleared, column, label, new_plot, row
 
 SPAN = 30.0  # s
 MAX_MARKS = 200
+
+
+def _own_traces(told: Any) -> tuple[str, ...]:
+    return getattr(told.method, "traces", ())
 
 
 class Scopes(Panel):
@@ -38,6 +42,9 @@ class Scopes(Panel):
         self._following, self._tape = True, source.tape
         self.canvas.scene().sigMouseMoved.connect(self._point)
 
+    def kind(self, told: Any) -> Any:
+        return told.plant.interface(), _own_traces(told)
+
     def build(self, told: Any) -> None:
         look, plant = self.source.theme, told.plant
         cleared(self.canvas, look)
@@ -48,6 +55,8 @@ class Scopes(Panel):
         twice = plant.command.name in [state.name for state in plant.states]
         command = plant.command._replace(name="command") if twice else plant.command
         self._add(command, ["wish", plant.command.name], [look.second, look.first])
+        for name in _own_traces(told):
+            self._add(Signal(name, ""), [f"trace_{name}"], [look.first])
         keys = {"measured, sent": look.first, "estimated, wished": look.second}
         self.legend.setText(
             " &nbsp;".join(
@@ -83,7 +92,7 @@ class Scopes(Panel):
 
     def describe(self, told: Any) -> None:
         for traces, signal in zip(
-            self.traces, (*told.plant.states, told.plant.command), strict=True
+            self.traces, (*told.plant.states, told.plant.command), strict=False
         ):
             traces.limits = [level for level in (signal.low, signal.high) if abs(level) < UNLIMITED]
         self._drawn = None

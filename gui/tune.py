@@ -6,10 +6,12 @@ from typing import Any
 from PySide6.QtCore import Qt
 from PySide6.QtWidgets import QFormLayout, QFrame, QGroupBox, QScrollArea, QWidget
 
+from ..controllers.own import Own
+from ..hil.client import Client
 from .forms import Editor
 from .pickers import Pickers
 from .source import Source
-from .widgets import Panel, button, column, label
+from .widgets import Panel, button, column, label, row
 
 
 class Tune(Panel):
@@ -21,11 +23,15 @@ class Tune(Panel):
             self._swap,
             "A controller takes over between two ticks. Moving to a rig disarms.",
         )
+        self.reload = button(
+            "Reload", self._reload, "Take up your edit of the controller's file. Stop a rig first."
+        )
         self._scroll = QScrollArea(widgetResizable=True)
         self._scroll.setFrameShape(QFrame.Shape.NoFrame)
         self._scroll.setHorizontalScrollBarPolicy(Qt.ScrollBarPolicy.ScrollBarAlwaysOff)
         self.editors: dict[str, Editor] = {}
-        column(self, self.pickers, self.swap, self._scroll, 1)
+        column(self, self.pickers, row(self.swap, self.reload), self._scroll, 1)
+        self.reload.hide()
 
     def _swap(self) -> None:
         controller, plant = self.pickers.choice
@@ -34,13 +40,18 @@ class Tune(Panel):
         self.source.said.emit("Swapping…", False)
         self.source.ask(lambda client: client.swap(controller, plant=plant), self._swapped)
 
+    def _reload(self) -> None:
+        self.source.said.emit("Reloading…", False)
+        self.source.ask(Client.reload, lambda _: self.source.said.emit("Reloaded.", False))
+
     def _swapped(self, _: Any) -> None:
         self.source.said.emit("Swapped.", False)
         self.pickers.plant.setCurrentIndex(0)
         self.pickers.offer_controllers()
 
     def kind(self, told: Any) -> Any:
-        return told.plant.interface(), tuple(told.live)
+        ranges = [(each.low, each.high) for each in getattr(told.method, "sliders", ())]
+        return told.plant.interface(), tuple(told.live), ranges
 
     def build(self, told: Any) -> None:
         plant, groups = (
@@ -55,7 +66,9 @@ class Tune(Panel):
         self.editors, width = {}, max(map(self.fontMetrics().horizontalAdvance, told.live))
         for name in told.live:
             owner = next(
-                each for each in (told.tuning, told.method, plant) if name in each.__struct_fields__
+                each
+                for each in (told.tuning, told.method.live(), plant)
+                if name in each.__struct_fields__
             )
             place = (
                 0
@@ -64,7 +77,8 @@ class Tune(Panel):
                 if name.endswith("_limit") or name in plant.targets
                 else 2
             )
-            self.editors[name] = Editor(owner, name, units, partial(self._set, name))
+            slides = place == 0 and isinstance(told.method, Own)
+            self.editors[name] = Editor(owner, name, units, partial(self._set, name), slides)
             forms[place].addRow(title := label(name), self.editors[name])
             title.setFixedWidth(width)
         page = QWidget()
@@ -89,5 +103,6 @@ class Tune(Panel):
 
     def follow_status(self) -> None:
         usable = self.source.may_control and not self.source.tape
-        for part in (self.pickers, self.swap, self._scroll.widget() or self.swap):
+        for part in (self.pickers, self.swap, self.reload, self._scroll.widget() or self.swap):
             part.setEnabled(usable)
+        self.reload.setVisible(bool(self.source.status and self.source.status.reloadable))

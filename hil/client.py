@@ -207,6 +207,10 @@ class Client:
             fields |= {"plant": load_plant(plant, own), "plant_name": os.path.basename(plant)}
         return self._ask(requests.Swap, **fields)
 
+    def reload(self) -> Status:
+        """Take up the edited Python file that the service was started with, unless it is broken."""
+        return self._ask(requests.Reload)
+
     def push(self, forces: Sequence[float], seconds: float = 0.1) -> Status:
         """Add a force to each of a simulated plant's inputs."""
         return self._ask(requests.Push, forces=forces, seconds=seconds)

@@ -13,13 +13,18 @@ from ..controllers.runner import Runner
 from ..plants.plant import UNLIMITED, Plant
 from .faults import Fault
 from .guard import Guard, State
+from .own.runner import Ask, OwnRunner
 
 # What `Core.do` takes, as the journal names it.
 DEEDS = ("begin", "end", "arm", "rest", "arrive", "stop", "fault", "reset", "drive", "snapshot")
 
 
-def new_runner(program: Program, weights: Array, visits: Array | None = None) -> Runner:
-    """With `visits`, it learns at each decision."""
+def new_runner(
+    program: Program, weights: Array, visits: Array | None = None, *, ask: Ask | None = None
+) -> Runner:
+    """With `visits`, it learns at each decision. With `ask`, the user's own code decides."""
+    if ask:
+        return OwnRunner(program, weights, ask)
     return Runner(program, weights) if visits is None else LearningRunner(program, weights, visits)
 
 
@@ -35,6 +40,8 @@ class Core:
         """Change the controller and the limits together, between two ticks."""
         if runner is not self.runner and runner.program.states == self.runner.program.states:
             runner.take_over(self.runner)
+        if isinstance(runner, OwnRunner):
+            runner.guard = self.guard
         self.runner = runner
         self.guard.keep_limits_of(plant)
         self._watches_estimate = any(s.high < UNLIMITED for s in plant.states[len(plant.inputs) :])

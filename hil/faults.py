@@ -5,6 +5,9 @@ from enum import StrEnum
 
 class Fault(StrEnum):
     NOT_FINITE = "not_finite"
+    CONTROLLER_RAISED = "controller_raised"
+    CONTROLLER_OUTPUT = "controller_output"
+    CONTROLLER_HUNG = "controller_hung"
     BAD_SAMPLE = "bad_sample"
     LIMIT_EXCEEDED = "limit_exceeded"
     STALE_SAMPLE = "stale_sample"
@@ -24,6 +27,9 @@ class Fault(StrEnum):
 
 ADVICE: dict[str, str] = {
     Fault.NOT_FINITE: "a value ran off to infinity or NaN; a stiff plant needs more substeps",
+    Fault.CONTROLLER_RAISED: "your controller raised an error",
+    Fault.CONTROLLER_OUTPUT: "your controller must return one finite number",
+    Fault.CONTROLLER_HUNG: "your controller stopped answering",
     Fault.BAD_SAMPLE: "a sample did not hold one value for each of the plant's signals",
     Fault.LIMIT_EXCEEDED: "the plant went past one of its limits; train a controller on this plant",
     Fault.STALE_SAMPLE: "the plant's samples stopped coming; check that its server still runs",

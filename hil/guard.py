@@ -30,6 +30,7 @@ class Guard:
     def __init__(self, plant: Plant) -> None:
         self.state = State.DISARMED
         self.fault: str | None = None
+        self.cause = ""  # of the fault, where more is known than its name
         self.output = 0.0
         self.keep_limits_of(plant)
 
@@ -61,8 +62,9 @@ class Guard:
         self.output = self._safe
         self._ramp_down()
 
-    def trip(self, fault: str) -> None:
+    def trip(self, fault: str, cause: str = "") -> None:
         """Latch `fault`. The first one is kept, as the others follow from it."""
+        self.cause = self.cause if self.fault else cause
         self.state, self.fault, self.output = State.FAULTED, self.fault or fault, self._safe
 
     def reset(self) -> None:

@@ -43,6 +43,8 @@ class Loop:
         if deed != "fault" or not self._noted_fault:
             self.core.do(deed, value)
             self.note(deed, self.core.guard.fault if deed == "fault" else value)
+            if deed == "fault" and self.core.guard.cause:
+                self.note("cause", self.core.guard.cause)
             self._noted_fault = self.core.guard.fault is not None
 
     def note(self, name: str, value: Any = None) -> None:

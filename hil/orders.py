@@ -43,6 +43,7 @@ class Adopt(Order):
     program: Program
     plant: AnyPlant
     columns: tuple[str, ...]
+    worker: str = ""  # where the user's own controller answers
 
 
 class Attach(Order):

@@ -73,6 +73,10 @@ class Swap(Request):
     settings: Scalars = {}
 
 
+class Reload(Request):
+    """Takes up the Python file that the service was started with, as it is now."""
+
+
 class Push(Request):
     forces: Annotated[tuple[Number, ...], Meta(max_length=100)]
     seconds: Annotated[float, Meta(ge=0, le=60)] = 0.1
@@ -108,7 +112,7 @@ class Adapt(Request):
 
 Watching: TypeAlias = Status | Describe | Controller | Subscribe
 Urgent: TypeAlias = Arm | Beat | Stop | Estop | Reset | Quit | Drive
-Slow: TypeAlias = Set | Swap | Push | Pace | Record | Learn | Adapt
+Slow: TypeAlias = Set | Swap | Reload | Push | Pace | Record | Learn | Adapt
 
 decode_request = msgspec.msgpack.Decoder(Watching | Urgent | Slow).decode
 

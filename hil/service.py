@@ -32,6 +32,7 @@ from .orders import (
     Report,
     decode_order,
 )
+from .own.line import Line
 from .remote_plant import RemotePlant
 from .warden import Warden
 
@@ -49,6 +50,7 @@ class Service:
         self._warden = Warden(self._loop, options)
         self._schedule: deque[tuple[AnyOrder, list[Any]]] = deque()
         self._arrays: list[Any] = []  # the weights, then any visit counts
+        self._line: Line | None = None  # to the user's own controller
         self._attached = False
         self._core: int | None = None
         self._obeyed, self._host_silent = 0, 0.0
@@ -164,11 +166,12 @@ class Service:
     def _adopt(self, order: Adopt, arrays: list[Any]) -> None:
         loop, program = self._loop, order.program
         self._load(program)
+        line = self._line_to(order.worker)
         if len(arrays) > 1:
             loop.end()  # Code that learns is loaded only between episodes.
             self._report(busy=True)
         self._arrays = arrays or self._arrays[:1]
-        runner = new_runner(program, *self._arrays)
+        runner = new_runner(program, *self._arrays, ask=line.ask if line else None)
         if not self._attached:
             loop.core = Core(runner, order.plant)
         elif order.plant != loop.plant:
@@ -177,6 +180,17 @@ class Service:
         loop.plant = order.plant
         loop.journal.follow(loop.core, order.columns)
         loop.note("setup", order.number)
+
+    def _line_to(self, worker: str) -> Line | None:
+        loop, old = self._loop, self._line
+        if worker != (old.endpoint if old else ""):
+            armed = self._attached and loop.core.guard.state in (State.ARMED, State.RESTING)
+            if worker and armed and loop.physical:
+                raise InputError("new code never takes over an armed rig; stop it first")
+            self._line = Line(worker) if worker else None
+            if old:
+                old.close()
+        return self._line
 
     def _attach(self, order: Attach, arrays: list[Any]) -> None:
         loop, link = self._loop, RemotePlant(order.endpoint, order.keys)

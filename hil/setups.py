@@ -33,7 +33,7 @@ class Description(msgspec.Struct):
     digest: str  # of the controller; a recording holds its file as the attachment DIGEST.npz
 
     def live_values(self) -> dict[str, Any]:
-        groups = self.plant, self.method, self.tuning
+        groups = self.plant, self.method.live(), self.tuning
         values = {
             name: getattr(group, name) for group in groups for name in group.__struct_fields__
         }
@@ -73,7 +73,7 @@ class Setup:
         catches = isinstance(self.method, Balancing) and self.plant.hold > 0
         gains = ["policy_gain"] * bool(self.method.strength) + ["balance_gain"] * catches
         observes = len(self.plant.states) == 2 * len(self.plant.inputs)
-        return [*gains, *["observer_gain"] * observes, *self.method.live_settings]
+        return [*gains, *["observer_gain"] * observes, *self.method.live_names()]
 
     def live_settings(self) -> list[str]:
         plant = self.plant
@@ -83,7 +83,7 @@ class Setup:
         return self.controller_settings() + names
 
     def changed(self, changes: Changes) -> "Setup":
-        tuning, method, plant = shared_out(changes, self.tuning, self.method, self.plant)
+        tuning, method, plant = shared_out(changes, self.tuning, self.method.live(), self.plant)
         for name in {*tuning, *method, *plant} - set(self.live_settings()):
             if name not in plant:
                 raise InputError(f"{name} is not a live setting of {self.file.name}")
@@ -93,7 +93,7 @@ class Setup:
                 )
             raise InputError(f"{name} cannot change in mid-run; give it with `swap --plant`")
         new = replace(
-            self, tuning=changed(self.tuning, tuning), method=changed(self.method, method)
+            self, tuning=changed(self.tuning, tuning), method=self.method.with_live(method)
         )
         return new.on(self.plant.adjusted(plant)) if plant else new
 

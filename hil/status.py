@@ -4,6 +4,7 @@ import zlib
 
 import msgspec
 
+from .faults import ADVICE
 from .guard import State
 from .orders import Progress
 from .setups import Setup
@@ -51,6 +52,7 @@ class Status(msgspec.Struct, kw_only=True):
     ticking: bool = False
     success: bool = False  # The plant has held its goal for long enough, with no fault.
     fault: str | None = None
+    cause: str | None = None  # of a fault in the user's own controller: the file, the line and why
     problem: str | None = None  # the last trouble that was no fault, such as a full disk
     ticks: int = 0  # missed ones included
     missed_ticks: int = 0
@@ -68,6 +70,13 @@ class Status(msgspec.Struct, kw_only=True):
     recording: str | None = None
     learning: Learning | None = None
     adapting: Adapting | None = None
+    reloadable: bool = False  # It was started with a Python file.
+
+    @property
+    def advice(self) -> str:
+        """What the fault means."""
+        advice = ADVICE.get(str(self.fault), "the plant reported it")
+        return f"{advice}: {self.cause}" if self.cause else advice
 
 
 class Tally:

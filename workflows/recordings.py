@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import replace
 from math import nan
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 import msgspec
 import numpy as np
@@ -16,13 +16,16 @@ from ..common.errors import InputError
 from ..common.files import PathLike, check_writable, write_atomically
 from ..common.kernels import Array
 from ..controllers.files import ControllerFile, read_controller
+from ..controllers.own import AnyController, Own, is_own
 from ..hil.core import DEEDS, Core, new_runner
 from ..hil.guard import State
 from ..hil.journal import CODES
+from ..hil.own.line import Line
 from ..hil.recording.reader import Recording, Rows
 from ..hil.setups import Setup
 from ..hil.telemetry import Event
 from ..plants.identification.record import GAP_STEPS
+from .own import OwnController
 
 MAX_STRETCHES = 100
 
@@ -116,22 +119,56 @@ def as_csv(path: PathLike, armed: bool = False) -> Iterator[str]:
             raise InputError(str(error).replace(str(exported), str(path))) from None
 
 
-def replay(recording: PathLike, controller: PathLike | ControllerFile | None = None) -> Replay:
-    """Feed a recording's samples to the controllers that it holds, or to `controller`, and compare."""
-    source = Recording(recording)
-    replayer = _Replayer(source, None if controller is None else read_controller(controller))
-    for item in source:
-        try:
-            replayer.event(item) if isinstance(item, Event) else replayer.rows(item)
-        except (TypeError, ValueError, LookupError):
-            raise InputError(
-                f"{recording}: damaged: its events and ticks do not fit together"
-            ) from None
+def replay(
+    recording: PathLike, controller: PathLike | ControllerFile | AnyController | None = None
+) -> Replay:
+    """Feed a recording's samples to the controllers that it holds, or to `controller`, and compare.
+
+    A recording never holds your own controller's code, so that must be given as `controller`.
+    """
+    source, given = Recording(recording), cast(Any, controller)
+    with contextlib.ExitStack() as stack:
+        own = _OwnAgain(given, stack) if is_own(given) else None
+        other = None if own or given is None else read_controller(given)
+        replayer = _Replayer(source, other, own)
+        for item in source:
+            try:
+                replayer.event(item) if isinstance(item, Event) else replayer.rows(item)
+            except (TypeError, ValueError, LookupError):
+                raise InputError(
+                    f"{recording}: damaged: its events and ticks do not fit together"
+                ) from None
     return replayer.result
 
 
+class _OwnAgain:
+    """The user's own controller, started anew wherever the recorded one was."""
+
+    def __init__(self, controller: Any, stack: contextlib.ExitStack) -> None:
+        self._controller, self._start = controller, cast(Any, None)
+        self._stack = stack.enter_context(contextlib.ExitStack())
+
+    def in_place_of(self, setup: Setup) -> Setup:
+        """With the recorded sliders, where it still has them and their values are in its ranges."""
+        recorded = setup.method if isinstance(setup.method, Own) else Own(inputs=())
+        model = setup.file.plant if recorded is setup.method else setup.plant
+        if self._start != (start := (recorded.starts, model.interface(), model.rate)):
+            self._stack.close()
+            own = self._stack.enter_context(contextlib.closing(OwnController(self._controller)))
+            self._start, self._file = start, own.start(model, {})
+            self.line = self._stack.enter_context(contextlib.closing(Line(self._file.worker)))
+        method = self._file.method
+        for slider in recorded.sliders:
+            with contextlib.suppress(InputError):
+                method = method.with_live({slider.name: slider.value})
+        return replace(setup, file=self._file, method=method, balance_only=False, practice=None)
+
+
 class _Replayer:
-    def __init__(self, source: Recording, other: ControllerFile | None) -> None:
+    def __init__(
+        self, source: Recording, other: ControllerFile | None, own: _OwnAgain | None
+    ) -> None:
+        self._own = own
         self._source, self._other, self.result = source, other, Replay(cut_short=source.cut_short)
         self._core: Core | None = None
         self._lost = False  # since a gap, until the next snapshot
@@ -143,13 +180,21 @@ class _Replayer:
             self._adopt(self._source.setup(event))
         elif self._core and event.name in DEEDS:
             self._core.do(event.name, event.value)
-            if event.name == "snapshot" and self._other:
+            if event.name == "snapshot" and (self._other or self._own):
                 self._core.runner.reset()
 
     def _adopt(self, setup: Setup) -> None:
-        if self._other:
+        ask = None
+        if self._own:
+            setup, ask = self._own.in_place_of(setup), self._own.line.ask
+        elif self._other:
             setup = replace(setup.with_controller(self._other), balance_only=False)
-        runner, plant = new_runner(setup.program(), *setup.arrays()), setup.plant
+        elif isinstance(setup.method, Own):
+            raise InputError(
+                f"{self._source.path} was made with your own controller, {setup.file.name!r:.200}, "
+                "and holds no code; name that with --controller"
+            )
+        runner, plant = new_runner(setup.program(), *setup.arrays(), ask=ask), setup.plant
         self._core = self._core or Core(runner, plant)
         self._core.adopt(runner, plant)
         place = self._source.columns.index

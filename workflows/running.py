@@ -1,12 +1,14 @@
 """Runs a controller on a plant, each in its own process, and owns the arming while it lasts."""
 
 from collections.abc import Callable
+from typing import Any
 
 from ..common.errors import InputError
 from ..common.files import PathLike
 from ..common.settings import Changes, changed
 from ..controllers.files import ControllerFile, read_controller
 from ..controllers.online.lesson import Lesson
+from ..controllers.own import AnyController, is_own
 from ..hil.link import Push
 from ..hil.orders import Options
 from ..hil.status import Status
@@ -14,11 +16,12 @@ from ..plants.plant import Plant
 from .live.host import Host
 from .live.hosting import Plan, host_run
 from .live.operations import Operations
+from .own import plant_for
 from .scenarios import read_scenario
 
 
 def run(
-    controller: PathLike | ControllerFile,
+    controller: PathLike | ControllerFile | AnyController,
     plant: PathLike | Plant | None = None,
     *,
     rate: float | None = None,
@@ -43,6 +46,8 @@ def run(
 ) -> Status:
     """Run `controller` on `plant`, or on the plant that it was trained for, and report the end.
 
+    `controller` may be your own: a .py file, or any object with `reset` and `act`. That needs a `plant`.
+
     `plant` may be a rig file, or a served plant's endpoint. The run lasts for `duration` seconds,
     or else until Ctrl-C; unpaced `lockstep` lasts one episode. `speed` paces lockstep, and implies
     it. `rate` in Hz and `settings` change the plant, and `seed` picks its start and noise. A
@@ -65,7 +70,7 @@ def run(
         lockstep=lockstep, fall_back=fall_back, repeat=repeat, timed=bool(duration) or unpaced
     )
     options = changed(usual, {"duration": duration, "seed": seed, "speed": speed})
-    file = read_controller(controller)
+    file: Any = controller if is_own(controller) else read_controller(controller)  # type: ignore[arg-type]
     changes = dict(settings or {}) | ({} if rate is None else {"rate": rate})
     taught = [key for key in changes if learn and key.lower() in Lesson.__struct_fields__]
     lesson = changed(Lesson(), {key: changes.pop(key) for key in taught})
@@ -86,7 +91,7 @@ def run(
             operations.learn(lesson, output, force, operations.after_learning, options.duration)
         host.launch(operations.arming() if arm or not host.setup.rig else "watch")
 
-    plan = Plan(file, file.plant if plant is None else plant, options, changes, balance_only)
+    plan = Plan(file, plant_for(file, plant), options, changes, balance_only)
     plan.record, plan.force, plan.name, plan.listen, plan.keys = record, force, name, listen, keys
     plan.one_episode = unpaced and not (duration or learn)
     return host_run(plan, job, on_status)

@@ -154,6 +154,11 @@ class Desk:
             self._queue(caller, request, lambda: ((file := host.setup.file).name, file.to_bytes()))
         elif isinstance(request, requests.Reset) and host.channel.progress.fault in UNPLUGGED:
             self._queue(caller, request, functools.partial(operations.reopen, host.stops))
+        elif (
+            isinstance(request, requests.Reset)
+            and host.channel.progress.fault == Fault.CONTROLLER_HUNG
+        ):
+            self._queue(caller, request, functools.partial(operations.revive, host.stops))
         elif isinstance(result := self._at_once(caller, request), Future):
             result.add_done_callback(
                 lambda done: self._conclude(caller, request.id, done.exception())

@@ -26,6 +26,7 @@ from ...hil.setups import Setup
 from ...hil.status import Adapting, Learning, Status, Tally
 from ...hil.telemetry import Event, Ticks, columns_of
 from ...plants.plant import Plant
+from ..own import OwnController
 from .channel import Channel
 from .reactor import Reactor
 from .stations import Station
@@ -37,8 +38,10 @@ class Host:
     columns: tuple[str, ...]
     station: Station
 
-    def __init__(self, stack: contextlib.ExitStack, name: str, records_rigs: bool) -> None:
-        self.name, self._records_rigs = name, records_rigs
+    def __init__(
+        self, stack: contextlib.ExitStack, name: str, records_rigs: bool, own: OwnController | None
+    ) -> None:
+        self.name, self._records_rigs, self.own = name, records_rigs, own
         self.reactor = Reactor()
         stack.callback(self.reactor.close)
         self.channel = Channel(self.reactor, self._hear)
@@ -53,6 +56,7 @@ class Host:
         self._started = time.time()
         self.address = ""  # on the network
         self.problem: str | None = None
+        self._fault = self._cause = None  # the latest
         self.learning: Learning | None = None
         self.adapting: Adapting | None = None
         self.lost: Fault | None = None  # a process that is gone
@@ -94,6 +98,12 @@ class Host:
             item.value = self.setup
         elif item.name == "refused":
             self.problem = item.value
+        elif item.name == "fault":
+            self._fault, self._cause = item.value, None
+        elif item.name == "cause":
+            if self.own and self._fault == Fault.CONTROLLER_HUNG:
+                item.value = self.own.halt()
+            self._cause = item.value
         self.tape.add(item, self.setup)
         for listener in self.listeners:
             listener(item)
@@ -118,6 +128,8 @@ class Host:
         status.started = self._started
         status.adapting = self.adapting
         status.recording = str(self.tape.path) if self.tape.path else None
+        status.cause = self._cause if status.fault and not self.lost else None
+        status.reloadable = bool(self.own and self.own.reloadable)
         if self.lost:
             status.state, status.fault, status.success = State.FAULTED, self.lost, False
         return status
@@ -183,7 +195,7 @@ class Host:
         setup.file.digest  # noqa: B018 (worked out here, so that the reactor never waits for it)
         number, columns = next(self.channel.numbers), columns_of(plant, program)
         self._ordered[number] = setup, columns
-        return Adopt(program, plant, columns, number=number)
+        return Adopt(program, plant, columns, setup.file.worker, number=number)
 
     def _await(self, order: Adopt | Attach, arrays: Any) -> None:
         try:
@@ -201,6 +213,8 @@ class Host:
         core = None if options.lockstep and not options.speed else station.core
         system.keep_off(core)
         self.tape.keep_off(core)
+        if self.own:
+            self.own.worker.keep_off(core)
         self.on_move()
 
     def move(self, station: Station, paired: Callable[[Plant], Setup], options: Options) -> None:
@@ -249,6 +263,9 @@ class Host:
         self.attach(
             self.station, on_station(replace(self.setup, plant=plant), self.station), options
         )
+        self.reset(stops)
+
+    def reset(self, stops: int) -> None:
         if stops != self.stops:
             raise InputError("not reset: an emergency stop came meanwhile")
         self.do("reset").result()

@@ -6,6 +6,7 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from time import perf_counter
+from typing import Any
 
 from ...common.errors import InputError, Interrupted, RigloopError
 from ...common.files import PathLike
@@ -18,6 +19,7 @@ from ...hil.setups import Setup, split_settings
 from ...hil.status import Status
 from ...hil.telemetry import Event, Ticks
 from ...plants.plant import Plant
+from ..own import OwnController, source_of, split_sliders
 from .channel import Over
 from .desk import Desk
 from .host import Host, on_station
@@ -36,7 +38,7 @@ Job = Callable[[Host, Operations], None]
 
 @dataclass
 class Plan:
-    file: ControllerFile
+    controller: Any  # a ControllerFile, or else the user's own: a .py file or an object
     plant: PathLike | Plant
     options: Options
     settings: Changes = field(default_factory=dict)
@@ -51,27 +53,31 @@ class Plan:
 
 def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -> Status:
     """Start the processes, and serve until the run is over. `job` must call `Host.launch`."""
-    own, others = split_settings(plan.settings)
+    tuning, others = split_settings(plan.settings)
+    file = plan.controller if isinstance(plan.controller, ControllerFile) else None
+    sliders, others = ({}, others) if file else split_sliders(others, plan.plant)
     station = Station(plan.plant, others, plan.keys)
 
-    def paired(plant: Plant) -> Setup:
-        return Setup(plan.file, plant, balance_only=plan.balance_only).changed(own)
+    def paired(file: ControllerFile, plant: Plant) -> Setup:
+        return Setup(file, plant, balance_only=plan.balance_only).changed(tuning)
 
-    if station.expected:
-        plan.file.check_runs_on(station.expected)
-        paired(station.expected)
+    if file and station.expected:
+        file.check_runs_on(station.expected)
+        paired(file, station.expected)
+    source = file.name if file else getattr(source_of(plan.controller)[1], "path", "")
     named = None if isinstance(plan.record, bool) else plan.record
     wanted = plan.record or (station.is_rig_file and plan.record is None)
-    path = recording_path(named, plan.force, (plan.file.name, plan.plant)) if wanted else None
+    path = recording_path(named, plan.force, (source, plan.plant)) if wanted else None
 
     def start(host: Host, operations: Operations) -> None:
-        if station.expected:
-            host.preload(paired(station.expected), plan.options)
+        if file and station.expected:
+            host.preload(paired(file, station.expected), plan.options)
         station.open(None)
         station.greet()
         if station.physical and plan.options.lockstep:
             raise InputError("a rig keeps its own time, so it cannot run in lockstep")
-        setup = on_station(paired(station.plant), station)
+        running = own.start(station.plant, sliders) if own else plan.controller
+        setup = on_station(paired(running, station.plant), station)
         host.preload(setup, plan.options)
         if path or (station.physical and plan.record is None):
             host.first_recording = path or recording_path(None, force=False)
@@ -93,7 +99,12 @@ def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -
             )
         stack.callback(station.close)
         station.spawn()
-        host = Host(stack, claim.name, records_rigs=plan.record is not False)
+        own = (
+            None
+            if file
+            else stack.enter_context(contextlib.closing(OwnController(plan.controller)))
+        )
+        host = Host(stack, claim.name, plan.record is not False, own)
         host.keep(station)
         operations = Operations(host, plan.options, plan.keys, [str(plan.plant)])
         desk = Desk(stack, host, operations, claim, gate)

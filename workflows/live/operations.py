@@ -9,7 +9,7 @@ from ...common.code import check_not_code
 from ...common.errors import InputError
 from ...common.files import PathLike, is_file_name
 from ...common.settings import changed
-from ...controllers.files import ControllerFile, read_controller
+from ...controllers.files import ControllerFile, read_controller, trained
 from ...controllers.online.lesson import Lesson
 from ...hil import link, requests
 from ...hil.guard import State
@@ -18,6 +18,7 @@ from ...hil.setups import Setup, split_settings
 from ...plants.catalogue import as_plant
 from ...plants.plant import Plant
 from ..scenarios import without_push
+from . import reloading
 from .host import Host
 from .stations import Station
 from .taping import recording_path
@@ -57,6 +58,11 @@ class Operations:
                 self._set(settings)
             case requests.Swap():
                 self._swap(request)
+            case requests.Reload():
+                if remote:
+                    raise InputError("a remote client cannot make the service load code")
+                self._check_free()
+                reloading.reload(host)
             case requests.Record(on=False):
                 host.tape.stop()
                 host.tape.path = None
@@ -75,6 +81,14 @@ class Operations:
 
     def reopen(self, stops: int) -> None:
         self._host.reopen(self._options, stops)
+
+    def revive(self, stops: int) -> None:
+        reloading.revive(self._host)
+        self._host.reset(stops)
+
+    def _check_trained(self) -> None:
+        if (file := self._host.setup.file).worker:
+            raise InputError(f"{file.name} is your own code, which rigloop cannot learn or adapt")
 
     def _check_names(self, request: requests.Slow, remote: bool) -> None:
         """A client on the network must not reach into this machine's files."""
@@ -117,7 +131,7 @@ class Operations:
         host, setup, self.course = self._host, self._host.setup, None
         if request.data is not None:
             name = request.controller or "uploaded"
-            setup = setup.with_controller(ControllerFile.from_bytes(request.data, name))
+            setup = setup.with_controller(trained(ControllerFile.from_bytes(request.data, name)))
         elif request.controller:
             setup = setup.with_controller(read_controller(request.controller))
         elif request.plant is None:
@@ -162,6 +176,7 @@ class Operations:
         from .course import Course, learned_path
 
         host = self._host
+        self._check_trained()
         host.check_unscheduled()
         path = learned_path(host.setup.file, output, force)
         self.course = Course(host, lesson, path, self._options.seed, seconds)
@@ -173,6 +188,7 @@ class Operations:
         from ..adaptation.operation import Adaptation
 
         self._check_free()
+        self._check_trained()
         self._host.check_unscheduled()
         self.adaptation = Adaptation(self._host, output, force, self._options.seed, threads)
         self.adaptation.begin(then)

@@ -1,0 +1,1 @@
+"""Runs the user's own controller outside the service, which asks it for each command."""
