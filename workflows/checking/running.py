@@ -3,10 +3,12 @@
 from ...common.code import is_code, load_code
 from ...common.errors import InputError
 from ...common.files import PathLike
+from ...controllers.own import is_own
 from ...plants.catalogue import load_plant
 from ...plants.own import presets_in
 from ...plants.plant import Plant
 from . import Finding
+from .controller import check_controller
 from .plant import check_plant
 
 
@@ -15,8 +17,10 @@ def check(file: PathLike, plant: PathLike | Plant | None = None) -> dict[str, li
 
     `file` may also be a plant's name or TOML file. No motor moves: a rig is simulated.
     """
-    if not is_code(file):
+    if is_own(file) and plant is not None:
+        return {str(file): check_controller(file, plant)}
+    if not is_own(file):
         return {str(file): check_plant(load_plant(file))}
-    if not (names := presets_in(load_code(file))):
-        raise InputError(f"{file}: defines no plant")
+    if not (names := is_code(file) and presets_in(load_code(file))):
+        raise InputError(f"{file}: defines no plant; to check a controller, add --plant P")
     return {name: check_plant(load_plant(name)) for name in names}
