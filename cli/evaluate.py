@@ -19,7 +19,8 @@ def evaluate(
     episodes: Annotated[
         int | None,
         Option(
-            metavar="N", help="For each controller, instead of 1000 (200 in a sweep, 5 on a rig)."
+            metavar="N",
+            help="For each controller, instead of 1000 (200 in a sweep, 20 for a .py file, 5 on a rig).",
         ),
     ] = None,
     seed: options.Seed = 0,
@@ -46,12 +47,13 @@ def evaluate(
     """Measure controllers on randomised plants, or on a rig."""
     from ..common.files import unused
     from ..controllers.files import read_controller
+    from ..controllers.own import is_own
     from ..hil.sockets import is_endpoint
     from ..plants.catalogue import is_rig_file
     from ..workflows import evaluation, sweeps
     from . import live, reports
 
-    files = [read_controller(name) for name in controllers]
+    files = [name if is_own(name) else read_controller(name) for name in controllers]
     given: dict[str, Any] = {"seed": seed, "settings": options.settings_from(assignments)}
     given |= {} if episodes is None else {"episodes": episodes}
     if plot and not sweep:

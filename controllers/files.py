@@ -20,7 +20,7 @@ from ..plants.plant import Plant, Rate, Signal
 from .cmac.greedy import Cmac
 from .fuzzy.rules import Fuzzy
 from .method import Method, Tables
-from .own import Own, is_own
+from .own import AnyController, Own, is_own
 from .probe import Probe
 from .swarm.blend import Blend
 from .swarm.gaussian_grid import GaussianGrid
@@ -166,7 +166,7 @@ def shipped_names() -> list[str]:
     return sorted(path.stem for path in SHIPPED.glob("*.npz"))
 
 
-def read_controller(name: PathLike | ControllerFile) -> ControllerFile:
+def read_controller(name: PathLike | ControllerFile | AnyController) -> ControllerFile:
     """A shipped controller by its name, or any other by its path. Never the user's own code."""
     if is_own(name):
         raise InputError(

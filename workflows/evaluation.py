@@ -12,6 +12,7 @@ from ..common.errors import InputError
 from ..common.files import PathLike
 from ..common.settings import Changes, Seed, checked
 from ..controllers.files import ControllerFile, read_controller
+from ..controllers.own import AnyController, is_own
 from ..controllers.runner import hand_over
 from ..controllers.trials import Outcomes, Trials
 from ..hil.setups import Setup, split_settings
@@ -19,6 +20,7 @@ from ..hil.sockets import is_endpoint
 from ..plants.catalogue import load_plant
 from ..plants.plant import Plant
 from ..plants.simulation import pushed
+from . import own_trials
 from .scenarios import Step, read_scenario
 
 Episodes = Annotated[int, Meta(ge=1, le=1_000_000)]
@@ -66,26 +68,31 @@ def _played(steps: list[Step], random: np.random.Generator, count: int, threads:
 
 
 def evaluate(
-    controller: PathLike | ControllerFile,
+    controller: PathLike | ControllerFile | AnyController,
     plant: PathLike | Plant | None = None,
     *,
-    episodes: int = 1000,
+    episodes: int | None = None,
     seed: int = 0,
     settings: Changes | None = None,
     scenario: PathLike | None = None,
     threads: int | None = None,
 ) -> Evaluation:
-    """Try `controller` on `episodes` plants drawn around `plant`, or around its own.
+    """Try `controller` on `episodes` plants (1000, or 20 for your own code) drawn around `plant`.
 
     `settings` change the plant or the gains first, and a `scenario` file changes them in each
     episode. The draw follows from `seed`, and never from `threads`.
     """
-    episodes = checked("episodes", episodes, Episodes)
+    usual = own_trials.EPISODES if is_own(controller) else 1000
+    episodes = checked("episodes", usual if episodes is None else episodes, Episodes)
     random = np.random.default_rng([EVALUATION, checked("seed", seed, Seed)])
     if is_endpoint(plant):
         raise InputError(
             "evaluate simulates its own plants: name a preset or a file, not an endpoint"
         )
+    if is_own(controller):
+        if scenario:
+            raise InputError("evaluate takes no scenario for your own controller; use `run`")
+        return _summed_up(*own_trials.try_own(controller, plant, settings or {}, random, episodes))
     file = read_controller(controller)
     own, others = split_settings(settings or {})
     tested = load_plant(file.plant if plant is None else plant, others)
@@ -102,13 +109,17 @@ def evaluate(
     counts = [min(batch, episodes - done) for done in range(0, episodes, batch)]
     batches = [_played(steps, random, count, thread_count(threads)) for count in counts]
     outcomes = Outcomes(*map(np.concatenate, zip(*batches, strict=True)))
+    return _summed_up(file.name, tested.rate, outcomes)
+
+
+def _summed_up(name: str, rate: float, outcomes: Outcomes) -> Evaluation:
     times = outcomes.settled_at[outcomes.success]
     return Evaluation(
-        controller=file.name,
-        episodes=episodes,
+        controller=name,
+        episodes=len(outcomes.success),
         success_rate=float(outcomes.success.mean()),
         fault_rate=float(outcomes.broke_limit.mean()),
         time_to_goal_s=float(np.median(times)) if len(times) else None,
-        mean_steps=float(outcomes.seconds.mean() * tested.rate),
+        mean_steps=float(outcomes.seconds.mean() * rate),
         effort=float(outcomes.effort.mean()),
     )

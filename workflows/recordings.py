@@ -126,10 +126,10 @@ def replay(
 
     A recording never holds your own controller's code, so that must be given as `controller`.
     """
-    source, given = Recording(recording), cast(Any, controller)
+    source = Recording(recording)
     with contextlib.ExitStack() as stack:
-        own = _OwnAgain(given, stack) if is_own(given) else None
-        other = None if own or given is None else read_controller(given)
+        own = _OwnAgain(controller, stack) if is_own(controller) else None
+        other = None if own or controller is None else read_controller(controller)
         replayer = _Replayer(source, other, own)
         for item in source:
             try:

@@ -70,7 +70,7 @@ def run(
         lockstep=lockstep, fall_back=fall_back, repeat=repeat, timed=bool(duration) or unpaced
     )
     options = changed(usual, {"duration": duration, "seed": seed, "speed": speed})
-    file: Any = controller if is_own(controller) else read_controller(controller)  # type: ignore[arg-type]
+    file: Any = controller if is_own(controller) else read_controller(controller)
     changes = dict(settings or {}) | ({} if rate is None else {"rate": rate})
     taught = [key for key in changes if learn and key.lower() in Lesson.__struct_fields__]
     lesson = changed(Lesson(), {key: changes.pop(key) for key in taught})
