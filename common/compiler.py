@@ -5,6 +5,7 @@ import hashlib
 import os
 import pickle
 import sys
+import tempfile
 import threading
 from collections.abc import Callable, Iterable
 from pathlib import Path
@@ -15,7 +16,7 @@ import numba
 import platformdirs
 from numba.core.errors import NumbaError, UnsupportedBytecodeError
 
-from . import kernels, lane_maths, tuples  # noqa: F401  (lane_maths registers with numba)
+from . import kernels, lane_maths, system, tuples  # noqa: F401  (lane_maths registers with numba)
 from .errors import InputError
 from .typing_errors import explained
 
@@ -65,9 +66,13 @@ def _cache_folder(*foreign: str) -> str:
     sources = sorted(path for folder in folders for path in (package / folder).rglob("*.py"))
     sources += _files_of(foreign)
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("rigloop")
-    return os.path.join(
-        root, _digest(b"".join([repr(foreign).encode(), *map(Path.read_bytes, sources)]))
-    )
+    name = _digest(b"".join([repr(foreign).encode(), *map(Path.read_bytes, sources)]))
+    try:
+        Path(root, name).mkdir(parents=True, exist_ok=True)
+        tempfile.TemporaryFile(dir=Path(root, name)).close()
+    except OSError:  # numba's own second choice is beside the source, where it would go stale.
+        return str(system.private_folder() / "cache" / name)
+    return os.path.join(root, name)
 
 
 def _files_of(modules: Iterable[str]) -> list[Path]:
