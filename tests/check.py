@@ -1,5 +1,6 @@
 """Every check that CI makes, on the installed package: python tests/check.py [pytest's options]."""
 
+import os
 import subprocess
 import sys
 import sysconfig
@@ -7,27 +8,20 @@ import tempfile
 from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
-SETTINGS = ROOT / "pyproject.toml"
+SETTINGS, TESTS = ROOT / "pyproject.toml", ROOT / "tests"
+WORKERS = ["-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]  # conftest.py sets the order.
 CHECKS = [
     ["ruff", "check", ROOT],
     ["ruff", "format", "--check", ROOT],
     ["mypy", "--config-file", SETTINGS, "-p", "rigloop"],
     ["lint-imports", SETTINGS],
-    [
-        "pytest",
-        "-q",
-        "-n",
-        "2",
-        "--dist",
-        "loadfile",
-        "--confcutdir",
-        ROOT / "tests",
-        ROOT / "tests",
-        *sys.argv[1:],
-    ],
+    ["pytest", "-q", *WORKERS, "--confcutdir", TESTS, TESTS, *sys.argv[1:]],
 ]
 
 if __name__ == "__main__":
+    os.environ.setdefault(
+        "OPENBLAS_NUM_THREADS", "1"
+    )  # More would spin on the other worker's core.
     # Away from the checkout, so that only what was installed can be found.
     with tempfile.TemporaryDirectory() as elsewhere:
         for tool, *arguments in CHECKS:

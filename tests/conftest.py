@@ -6,7 +6,7 @@ import tempfile
 import psutil
 import pytest
 from hypothesis import settings
-from support import RIGLOOP
+from support import RIGLOOP, ROOT
 
 os.environ["QT_QPA_PLATFORM"] = "offscreen"
 with contextlib.suppress(ImportError):  # Without its system libraries, the window's tests skip.
@@ -16,6 +16,19 @@ with contextlib.suppress(ImportError):  # Without its system libraries, the wind
 
 settings.register_profile("seeded", derandomize=True, deadline=None, max_examples=60, database=None)
 settings.load_profile("seeded")
+
+# Each worker takes the next file when it is free, so they end together if the long files go first.
+LONGEST = ("live/test_learning", "rigs/", "gui/", "docs/", "live/", "hil/test_runs")
+SHORTEST = ("plants/", "firmware/", "common/")
+
+
+def pytest_collection_modifyitems(items):
+    def turn(item):
+        name = item.path.relative_to(ROOT / "tests").as_posix()
+        first = [name.startswith(start) for start in LONGEST]
+        return first.index(True) if any(first) else len(first) + name.startswith(SHORTEST)
+
+    items.sort(key=turn)
 
 
 @pytest.fixture(autouse=True)
