@@ -32,14 +32,14 @@ def _obey(order: Order, parent: Parent) -> None:
         case ServiceOrder(options):
             from .service import Service
 
-            host, endpoint = sockets.listen("orders", zmq.DEALER, zmq.Context(), largest=-1)
+            host, endpoint = sockets.listen("orders", zmq.PAIR, zmq.Context(), largest=-1)
             parent.listening(endpoint)
             Service(options, host).run()
             parent.gone.wait()  # Its last report must not be lost with it.
         case RecorderOrder(path):
             from .recording.recorder import record
 
-            socket, endpoint = sockets.listen("recorder", largest=-1, queue=10)
+            socket, endpoint = sockets.listen("recorder", zmq.PAIR, largest=-1, queue=10)
             parent.grace = 0.8
             record(Path(path), socket, lambda: parent.listening(endpoint), parent.gone)
             parent.reply(Finished())

@@ -45,10 +45,15 @@ def listen(
     return socket, socket.getsockopt_string(zmq.LAST_ENDPOINT)
 
 
-def connect(endpoint: str, keys: PathLike | None = None, **limits: int) -> Socket:
-    """A DEALER socket. Without `keys`, TCP reaches only this user's own loopback endpoints."""
+def connect(
+    endpoint: str, keys: PathLike | None = None, kind: int = zmq.DEALER, **limits: int
+) -> Socket:
+    """Without `keys`, TCP reaches only this user's own loopback endpoints.
+
+    A host and its child are a PAIR, which lets nobody else in.
+    """
     key = client_key(keys) if keys and endpoint.startswith("tcp://") else None
-    socket = new_socket(zmq.DEALER, None, **limits)
+    socket = new_socket(kind, None, **limits)
     if key:
         socket.curve_serverkey, socket.curve_secretkey = key.service.encode(), key.secret.encode()
         socket.curve_publickey = zmq.curve_public(key.secret.encode())

@@ -45,7 +45,7 @@ def all_end(processes, seconds=10):
     """Whether the processes end. One that only waits to be reaped has ended."""
     for _ in range(seconds * 10):
         _, processes = psutil.wait_procs(processes, timeout=0.1)
-        if not any(map(_runs, processes)):
+        if not any(map(runs, processes)):
             return True
     return False
 
@@ -83,7 +83,7 @@ def children(run):
     return sorted(run.children(), key=lambda child: (child.create_time(), child.pid))
 
 
-def _runs(process):
+def runs(process):
     try:
         return process.status() != psutil.STATUS_ZOMBIE
     except psutil.NoSuchProcess:

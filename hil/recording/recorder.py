@@ -45,7 +45,7 @@ def record(
         expected, flushed, last = 0, perf_counter(), Event("gap", 0, 0.0)
         while socket.poll(20) or not orphaned.is_set():
             if socket.poll(0):
-                entry = decode(socket.recv_multipart()[1])
+                entry = decode(socket.recv())
                 if entry.number > expected:
                     last.value = entry.number - expected
                     writer.event(last)
@@ -77,7 +77,9 @@ class Recorder:
     def __init__(self, path: Path) -> None:
         self.path, self.child = path, Child()
         try:
-            self._socket = sockets.connect(self.child.order(RecorderOrder(str(path))), queue=10)
+            self._socket = sockets.connect(
+                self.child.order(RecorderOrder(str(path))), kind=zmq.PAIR, queue=10
+            )
         except BaseException:
             self.child.close()
             raise

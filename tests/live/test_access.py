@@ -1,5 +1,6 @@
 """Who may reach a service or a plant, and what they can send."""
 
+import contextlib
 import os
 import subprocess
 import sys
@@ -150,3 +151,21 @@ def test_another_user_cannot_reach_the_sockets(launch):
         )
         assert "PermissionError" in tried.stderr
     assert untouched(client)
+
+
+def test_a_stray_connection_cannot_come_between_a_host_and_its_children(launch):
+    _, client = service(launch, "pendulum-swarm", "--speed=1", "--record=a.mcap")
+    folder = Path(rigloop.services()[0].endpoint.removeprefix("ipc://")).parent
+    inner = [*folder.glob("orders-*"), *folder.glob("recorder-*")]
+    kinds = zmq.DEALER, zmq.PAIR
+    strays = [sockets.connect(f"ipc://{path}", kind=kind) for path in inner for kind in kinds]
+    for stray in strays:
+        with contextlib.suppress(zmq.Again):  # It has already been turned away.
+            stray.send(b"\xc1", zmq.NOBLOCK)
+    ticks = client.status().ticks
+    until(lambda: client.status().ticks > ticks + 100)
+    assert [stray.poll(0) for stray in strays] == [0] * 4
+    status = client.record(on=False)
+    assert (status.state, status.problem) == ("armed", None)
+    for stray in strays:
+        stray.close()

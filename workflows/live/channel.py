@@ -39,7 +39,8 @@ class Channel:
         self._socket: Any = None
 
     def open(self, options: Options) -> None:
-        self._socket = sockets.connect(self.child.order(ServiceOrder(options)), largest=-1, queue=0)
+        endpoint = self.child.order(ServiceOrder(options))
+        self._socket = sockets.connect(endpoint, kind=zmq.PAIR, largest=-1, queue=0)
         self._reactor.watch(self._socket, self._receive)
 
     def order(self, order: Order, arrays: Sequence[Array] = ()) -> Future[list[Array]]:
