@@ -77,6 +77,7 @@ def _fitted(plant: Plant) -> tomlkit.TOMLDocument:
     )
     fastest = plant.states[plant.motor_speed].high
     free_speed = 1.5 * fastest if fastest < UNLIMITED else 4 * stall / mass
+    stall, free_speed = (float(f"{value:.4g}") for value in (stall, free_speed))
     document["motor"] = {
         "driver": "pwm-dir",
         "stall": stall,
