@@ -8,7 +8,7 @@ import typer
 from typer import Argument, Option
 
 from ..common.errors import InputError, RigloopError
-from .options import Assignments, Force, Json, Keys, Service, settings_from
+from .options import Assignments, Code, Force, Json, Keys, Service, settings_from
 
 if TYPE_CHECKING:
     from ..hil.client import Client
@@ -108,6 +108,7 @@ def set_(
     ] = None,
     name: Service = None,
     keys: Keys = None,
+    code: Code = None,
     json: Json = False,
 ) -> None:
     """Change live settings, all at one tick or none at all."""

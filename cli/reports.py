@@ -7,6 +7,8 @@ import msgspec
 from rich.console import Console
 from rich.table import Table
 
+from ..common.code import code_options, is_code
+
 if TYPE_CHECKING:
     from ..workflows.evaluation import Evaluation
     from ..workflows.recordings import Export, Replay
@@ -70,7 +72,8 @@ def training(result: "Training", plant: str | None, json: bool) -> None:
     print(f"It succeeds on {result.success_rate:.1%} of plants that it was not trained on.")
     if result.success_rate < 0.9:
         print("To do better, try another --seed, a longer --set duration=S, or a stronger motor.")
-    print(f"Saved. Run it with: rigloop run {result.path}" + (f" --plant {plant}" if plant else ""))
+    on = f" --plant {plant}" if plant and not is_code(plant) else ""
+    print(f"Saved. Run it with: rigloop run {result.path}{on}{code_options()}")
 
 
 def evaluations(results: "list[Evaluation]", json: bool) -> None:
@@ -167,6 +170,8 @@ def serving(endpoint: str, json: bool) -> None:
     if json:
         return as_json({"endpoint": endpoint})
     print(
-        f"Serving at {endpoint}\nIn another terminal: rigloop run CONTROLLER --plant {endpoint}",
+        f"Serving at {endpoint}",
+        f"In another terminal: rigloop run CONTROLLER --plant {endpoint}{code_options()}",
+        sep="\n",
         flush=True,
     )

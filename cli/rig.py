@@ -7,6 +7,7 @@ from typing import Annotated
 import typer
 from typer import Argument, Option
 
+from ..common.code import code_options
 from . import options
 from .options import settings_from
 
@@ -131,7 +132,8 @@ def emulate(
             reports.as_json({"port": port, "path": output})
         else:
             print(
-                f"A virtual rig is on {port}. In another terminal: rigloop rig check {output}",
+                f"A virtual rig is on {port}. In another terminal:",
+                f"rigloop rig check {output}{code_options()}",
                 flush=True,
             )
 

@@ -6,6 +6,8 @@ A name that came from a data file or a request must pass `check_not_code` before
 import functools
 import hashlib
 import importlib
+import os
+import shlex
 import sys
 import traceback
 from collections.abc import Iterator
@@ -76,6 +78,11 @@ def explained(error: BaseException, path: PathLike) -> str:
         return f"{path}, line {error.lineno}: {error.msg}"
     place = f"{path}, line {lines[-1]}" if lines else path
     return f"{place}: {type(error).__name__}: {error}"
+
+
+def code_options() -> str:
+    """What a suggested command needs, to know the code that this one was given."""
+    return "".join(f" --code {shlex.quote(os.path.relpath(file))}" for file in named)
 
 
 def blamed(error: BaseException) -> str | None:

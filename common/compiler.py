@@ -28,22 +28,33 @@ def compile_for(function: Callable[..., Any], examples: tuple[Any, ...]) -> Call
     with _lock:
         while kernels.unregistered:
             tuples.register(kernels.unregistered.pop())
+        own = any(map(_is_foreign, examples))
+        foreign = sorted(kernels.foreign) if own else []
         try:
-            return _entry_point(function, tuple(map(numba.typeof, examples)))
+            return _entry_point(
+                function, tuple(map(numba.typeof, examples)), _cache_folder(*foreign)
+            )
         except (NumbaError, UnsupportedBytecodeError) as error:
-            if not kernels.foreign:
+            if not own:
                 raise
-            raise InputError(explained(error, _files_of(kernels.foreign))) from None
+            raise InputError(explained(error, _files_of(foreign))) from None
+
+
+def _is_foreign(tree: Any) -> bool:
+    """Whether nested tuples hold one of a user's own class."""
+    tree = tree.tree if isinstance(tree, kernels.Packed) else tree
+    return isinstance(tree, tuple) and (
+        type(tree).__module__ in kernels.foreign or any(map(_is_foreign, tree))
+    )
 
 
 @functools.cache
-def _entry_point(function: Any, signature: tuple[Any, ...]) -> Callable[..., Any]:
+def _entry_point(function: Any, signature: tuple[Any, ...], folder: str) -> Callable[..., Any]:
     # A name of its own gives each signature its own cache file, so processes do not race for one.
     clone = FunctionType(function.__code__, function.__globals__, function.__name__)
     clone.__qualname__ += "_" + _digest(repr(signature).encode())
     dispatcher = numba.njit(nogil=True, error_model="numpy", no_cfunc_wrapper=True)(clone)
-    foreign = sorted(kernels.foreign)
-    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, _cache_folder(*foreign)
+    theirs, numba.config.CACHE_DIR = numba.config.CACHE_DIR, folder
     try:
         dispatcher.enable_caching()
     except RuntimeError:
@@ -64,7 +75,12 @@ def _cache_folder(*foreign: str) -> str:
     package = Path(__file__).parents[1]
     folders = ("common", "plants", "controllers")
     sources = sorted(path for folder in folders for path in (package / folder).rglob("*.py"))
-    sources += _files_of(foreign)
+    homes = {
+        file.parent for file in _files_of(foreign)
+    }  # Constants may come from a file beside one.
+    sources += sorted(
+        file for file in _files_of([*sys.modules] if homes else []) if file.parent in homes
+    )
     root = os.environ.get("NUMBA_CACHE_DIR") or platformdirs.user_cache_dir("rigloop")
     name = _digest(b"".join([repr(foreign).encode(), *map(Path.read_bytes, sources)]))
     try:

@@ -24,8 +24,9 @@ class Axes:
         self.layout = row(label("Across"), self.boxes[0], 1, label("Up"), self.boxes[1], 1)
 
     def fill(self, plant: Any) -> None:
-        names, units = [s.name for s in plant.states], [s.unit for s in plant.states]
-        first = (units.index("rad"), units.index("rad/s")) if "rad/s" in units else (0, 1)
+        names, hanging = [s.name for s in plant.states], getattr(plant, "hanging", ())
+        link = hanging.index(True) if any(hanging) else 0
+        first = link, link + (len(hanging) or 1)
         for box, index in zip(self.boxes, first, strict=True):
             if names != [box.itemText(i) for i in range(box.count())]:
                 box.clear()

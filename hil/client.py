@@ -46,10 +46,7 @@ class Client:
         self._button: StopButton | None = None
         self._released = threading.Event()  # ends the present lease's heartbeat
         self._lease = ""
-        if self._connection.remote:
-            self.describe()
-        else:
-            self._find_button()
+        self._reach_button()
 
     def __enter__(self) -> Self:
         return self
@@ -83,12 +80,15 @@ class Client:
 
     def describe(self) -> Service:
         """The controller's method and tuning, the plant's settings, and which of them are live."""
-        service: Service = self._ask(requests.Describe, Service)
-        if self._connection.remote and service.may_control:
-            self._use_button(sockets.beside(str(self.service), service.stop), self._keys)
-        elif not self._connection.remote:
-            self._find_button()
-        return service
+        self._reach_button()
+        return self._ask(requests.Describe, Service)
+
+    def _reach_button(self) -> None:
+        """Reads nothing of the plant, so that anybody can stop one whose code they lack."""
+        if not self._connection.remote:
+            return self._find_button()
+        if (told := self._ask(requests.Describe, dict))["may_control"]:
+            self._use_button(sockets.beside(str(self.service), told["stop"]), self._keys)
 
     def controller(self) -> ControllerFile:
         """The controller that is running."""

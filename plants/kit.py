@@ -5,10 +5,10 @@ from ..common.settings import NonNegative, Number, Positive, unit
 from .drawing import Drawing, Point, Shape, box
 from .mechanism import Mechanism, Size, friction, link_end, on_a_stand, rod, usual_friction
 from .plant import UNLIMITED, Plant, Signal
-from .stages import Near, dynamics, integrator
+from .stages import Near, dynamics
 
 __all__ = [
     "UNLIMITED", "Drawing", "Mechanism", "Near", "NonNegative", "Number", "Plant", "Point",
     "Positive", "Real", "Shape", "Signal", "Size", "Vector", "box", "clip", "dynamics", "friction",
-    "integrator", "kernel", "link_end", "on_a_stand", "rod", "unit", "usual_friction", "where",
+    "kernel", "link_end", "on_a_stand", "rod", "unit", "usual_friction", "where",
 ]  # fmt: skip

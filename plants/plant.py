@@ -9,7 +9,7 @@ from ..common.errors import InputError
 from ..common.kernels import Array, Vector, clip, floats, leaves
 from ..common.settings import Changes, NonNegative, Positive, Settings, changed, unit
 from .drawing import Drawing, Point, Shape
-from .stages import SENSOR_DRAWS, Episode, Integrator, Map, Sensor, Stages
+from .stages import SENSOR_DRAWS, Episode, Integrator, Map, Sensor, Stages, integrator
 
 MAX_RATE = 20_000  # Hz
 UNLIMITED = 1e9  # Past this, a state has diverged.
@@ -84,7 +84,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
 
     def stepper(self, seconds: float, quick: bool) -> Integrator | Map:
         """What advances the body. A `quick` one may trade accuracy for speed."""
-        return Map(seconds)
+        return Map(seconds) if hasattr(self.body(), "stepped") else integrator("rk4", seconds)
 
     def body(self) -> Any:
         """The dynamics. Settings may be arrays here, with one value for each episode."""

@@ -2,6 +2,7 @@
 
 import shlex
 
+from ...common.code import code_options
 from ...controllers.files import ControllerFile
 from ...controllers.online.lesson import Trial
 from ...plants.identification.model import Model
@@ -58,7 +59,7 @@ def saved(controller: str, plant: str, physical: bool, served: bool) -> list[str
     controller, plant = shlex.quote(controller), shlex.quote(plant)
     lines = [
         f"Saved {controller} and {plant}.",
-        f"To run it: rigloop run {controller} --plant {plant}{' --arm' * physical}",
+        f"To run it: rigloop run {controller} --plant {plant}{code_options()}{' --arm' * physical}",
     ]
     if physical and served:
         lines[1] = f"To run it, serve the fitted rig from now on: rigloop rig serve {plant}"

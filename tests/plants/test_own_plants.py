@@ -1,0 +1,114 @@
+"""Users' own plants. Each runs in a process of its own, since loaded code stays loaded."""
+
+import os
+import subprocess
+import sys
+from pathlib import Path
+
+import pytest
+import rigloop
+from manual import follow
+from rigloop import InputError
+from support import ROOT, command, result_of, service
+
+FURUTA = ROOT / "examples" / "furuta.py"
+TRIG = "s, c = sin(q2), cos(q2)"
+
+
+def edited(old, new, name="mine.py"):
+    text = FURUTA.read_text(encoding="utf-8")
+    assert old in text
+    Path(name).write_text(text.replace(old, new), encoding="utf-8")
+    return name
+
+
+def script(text):
+    done = subprocess.run([sys.executable, "-c", text], capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+    return done.stdout
+
+
+def test_the_tutorial_trains_the_furuta_pendulum_and_adapts_it_to_a_virtual_rig(launch):
+    follow("docs/own-plant.md")
+    assert result_of("evaluate", "furuta.npz", "--code", FURUTA)["success_rate"] >= 0.95
+    assert "name its file with --code" in command("run", "furuta.npz").stderr
+
+    _, client = service(launch, "furuta.npz", "--code", "examples/furuta.py", "--speed=1")
+    with client:  # It has none of that code.
+        assert client.set({"m2": 0.055}).fault is None
+        assert client.estop().fault == "estop"
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        (TRIG, "s, c = sin(q2), cos(q2) if v1 < 99 else 0.0", "line 21: cannot compile `s, c"),
+        (TRIG, "s, c = sin(q2), (cos(q2), friction)[0] + Rotary.arm.x", "line 21: AttributeError"),
+        ("return v1, v2, (self", "return v1, (self", "must return a tuple of 4"),
+        ("- 2 * self.rod * c * v1", "+ 2 * self.rod * c * v1", "W from nowhere"),
+        ('"tau1", "N·m"', '"time", "N·m"', "'time' must be one word"),
+    ],
+)
+def test_check_explains_a_slip(old, new, problem):
+    result = result_of("check", edited(old, new), status=1)
+    assert problem in " ".join(filter(None, result["checks"]["furuta"].values()))
+
+
+@pytest.mark.parametrize(
+    ("old", "new", "problem"),
+    [
+        ("def length(", "def size(", "mine.py: the plant needs `length`"),
+        ("@kit.dynamics\n", "", "Rotary must be a NamedTuple, marked @dynamics"),
+        (', tag="furuta"', "", "Furuta needs a name of its own"),
+        ('tag="furuta"', 'tag="acrobot"', "another plant has the tag 'acrobot'"),
+        ("self.m2 * self.l2 / 2", "self.m3", "mine.py, line 68: AttributeError"),
+        ("class Furuta", "clas Furuta", "mine.py, line 36: invalid syntax"),
+    ],
+)
+def test_a_broken_file_gets_one_line(old, new, problem):
+    done = command("train", "swing-up", "--plant", edited(old, new))
+    assert (done.returncode, done.stderr.count("\n")) == (2, 1)
+    assert problem in done.stderr
+
+
+def test_an_edit_beside_the_plant_is_never_met_with_stale_machine_code():
+    edited("from math", "from sizes import FACTOR\nfrom math")
+    Path("mine.py").write_text(
+        Path("mine.py").read_text().replace("forces[0]", "FACTOR * forces[0]")
+    )
+    speeds = []
+    for factor in ("1.0", "-1.0"):
+        Path("sizes.py").write_text(f"FACTOR = {factor}")
+        run = "s = rigloop.Simulation('mine.py'); [s.step(0.1) for _ in range(20)]"
+        speeds.append(float(script(f"import rigloop; {run}; print(s.state[2])")))
+    assert speeds[0] > 0 > speeds[1]
+
+
+def test_an_installed_plant_needs_no_option(monkeypatch):
+    Path("site/lab-1.dist-info").mkdir(parents=True)
+    Path("site/lab-1.dist-info/METADATA").write_text("Name: lab\nVersion: 1\n")
+    Path("site/lab-1.dist-info/entry_points.txt").write_text("[rigloop]\nfuruta = lab\n")
+    edited("", "", "site/lab.py")
+    monkeypatch.setenv("PYTHONPATH", str(Path("site").absolute()), prepend=os.pathsep)
+    assert "rotary pendulum" in result_of("list")["plants"]["furuta"]
+    Path("heavy.toml").write_text('plant = "furuta"\nm2 = 0.1')
+    assert result_of("list", "heavy.toml")["m2"] == 0.1
+
+
+def test_no_data_file_or_request_runs_code(launch):
+    Path("trap.py").write_text("open('ran', 'w')")
+    Path("plant.toml").write_text('plant = "trap.py"')
+    Path("recipe.toml").write_text('recipe = "swing-up"\nplant = "trap.py"')
+    attempts = [lambda: rigloop.load_plant("plant.toml"), lambda: rigloop.train("recipe.toml")]
+    for key in ("plant", "controller"):
+        Path(f"{key}-event.toml").write_text(f'[[event]]\nat = 1\n{key} = "trap.py"')
+        attempts.append(
+            lambda key=key: rigloop.evaluate("pendulum-swarm", scenario=f"{key}-event.toml")
+        )
+    _, client = service(launch, "pendulum-swarm", "--speed=1")
+    with client:
+        attempts.append(lambda: client._ask(rigloop.hil.requests.Swap, plant="trap.py"))
+        for attempt in attempts:
+            with pytest.raises(InputError, match=r"trap\.py is code"):
+                attempt()
+    assert not Path("ran").exists()
