@@ -26,6 +26,8 @@ LINUX = sys.platform == "linux" and not PORTABLE
 
 _CORES: set[Any] = os.sched_getaffinity(0) if LINUX else set()
 
+URGENT = -20  # the nice value of a loop in real time
+
 # How long before a deadline sleeping gives way to spinning. It must exceed a sleep's overshoot.
 SPIN_NS = 1_000_000 if LINUX else 2_000_000
 
@@ -121,6 +123,14 @@ def keep_off(core: int | None, process: int = 0) -> None:
     _for_each_thread(lambda thread: os.sched_setaffinity(thread, _cores_but(core)), process)
 
 
+def join_loop(core: int | None, process: int, real_time: bool) -> None:
+    """Give a process that the tick waits for the loop's own core and, for real time, its priority."""
+    if core is not None:
+        _for_each_thread(lambda thread: os.sched_setaffinity(thread, {core}), process)
+    if real_time:
+        _set_nice(URGENT, process)
+
+
 def _cores_but(core: int | None) -> set[int]:
     return _CORES - {core} or _CORES
 
@@ -139,12 +149,12 @@ def ticking(real_time: bool) -> Iterator[None]:
             set_timer_slack = 29
             ctypes.CDLL(None).prctl(set_timer_slack, 1, 0, 0, 0)
             stack.callback(_set_nice, os.getpriority(os.PRIO_PROCESS, 0))
-            _set_nice(-20)
+            _set_nice(URGENT)
         yield
 
 
-def _set_nice(value: int) -> None:
-    _for_each_thread(lambda thread: os.setpriority(os.PRIO_PROCESS, thread, value))
+def _set_nice(value: int, process: int = 0) -> None:
+    _for_each_thread(lambda thread: os.setpriority(os.PRIO_PROCESS, thread, value), process)
 
 
 def _threads(process: int) -> set[int]:

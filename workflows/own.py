@@ -70,6 +70,10 @@ class OwnController:
         self.declared = self.worker.start(plant)
         return as_file(self.name, self.declared, plant, sliders, self.worker.endpoint)
 
+    def join_loop(self, core: int | None, real_time: bool) -> None:
+        self.place = core, real_time
+        self.worker.join_loop(*self.place)
+
     def halt(self) -> str:
         self.halted = True
         return self.worker.halt()

@@ -12,7 +12,7 @@ import msgspec
 import numpy as np
 
 from ...common.code import classes, explained, run_file
-from ...common.errors import InputError, blaming, unknown
+from ...common.errors import InputError, blaming
 from ...common.settings import plain
 from ...controllers.own import MAX_SLIDERS, MAX_TRACES, Own, offered
 from ...controllers.program import Tuning
@@ -116,12 +116,12 @@ def _place_of(controller: Any) -> tuple[str, int]:
 def _found(module: ModuleType, name: str) -> Any:
     """The one that was named, or else the file's only object, only class, or own two functions."""
     named = {key: value for key, value in vars(module).items() if hasattr(value, "act")}
-    if name and name not in named and named:
-        raise unknown("controller", name, named)
+    if name and name not in named:
+        raise InputError(f"it holds no controller called {name}")
     public = [key for key in named if not key.startswith("_")]
     objects = [key for key in public if not isinstance(named[key], type | ModuleType)]
     choices = objects or [key for key in public if named[key] in classes(module)]
-    if name in named or len(choices) == 1:
+    if name or len(choices) == 1:
         return named[name or choices[0]]
     if choices:
         raise InputError(f"it holds {' and '.join(choices)}; name one, as in FILE.py:{choices[0]}")

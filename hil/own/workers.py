@@ -50,8 +50,8 @@ class ProcessWorker:
                 return msgspec.convert(reply.result, Own)
         raise InputError(self.halt(f"it did not load within {LOAD_SECONDS:g} s"))
 
-    def keep_off(self, core: int | None) -> None:
-        system.keep_off(core, self._child.pid)
+    def join_loop(self, core: int | None, real_time: bool) -> None:
+        system.join_loop(core, self._child.pid, real_time)
 
     def halt(self, stuck: str = STUCK) -> str:
         """End it after it has failed to answer, and say where it was."""
@@ -107,7 +107,7 @@ class ThreadWorker:
             socket.close()
             sockets.remove(self.endpoint)
 
-    def keep_off(self, core: int | None) -> None:
+    def join_loop(self, core: int | None, real_time: bool) -> None:
         pass  # It goes where the host's other threads go.
 
     def halt(self) -> str:

@@ -9,7 +9,7 @@ import numpy as np
 import psutil
 import pytest
 import rigloop
-from support import all_end, command, service, until
+from support import ROOT, all_end, command, service, until
 from windows import LEFT, Qt, User
 
 # isort: split
@@ -322,3 +322,21 @@ def test_freezing_or_killing_an_attached_window_disturbs_nothing(launch):
                 until(lambda goal=goal: (now := client.status()).seconds > goal and now).state
             )
     assert states == ["armed"] * 2
+
+
+def test_an_own_controller_has_sliders_scopes_and_a_reload_button(qtbot, launch):
+    source = (ROOT / "examples" / "controllers" / "pid.py").read_text(encoding="utf-8")
+    Path("pid.py").write_text(source, encoding="utf-8")
+    _, client = service(launch, "pid.py", "--plant=pendulum", "--speed=1")
+    user = User(qtbot)
+    window = user.window
+    user.until(lambda: "kp" in window.tune.editors and user.source.value("trace_error") < 1)
+    qtbot.keyClick(window.tune.editors["kp"].slider, Qt.Key.Key_End)
+    user.until(lambda: client.describe().live_values()["kp"] == 60)
+    assert list(window.scopes.traces.values())[3:] == [["trace_error"], ["trace_integral"]]
+    user.opens("Inside the controller")
+    user.until(lambda: "your own code" in window.inside.caption.text())
+    Path("pid.py").write_text(source.replace('"integral")', '"speed")'), encoding="utf-8")
+    user.clicks(window.tune.reload)
+    user.until(lambda: list(window.scopes.traces.values())[-1] == ["trace_speed"])
+    assert window.tune.editors["kp"].box.text() == "60"

@@ -214,7 +214,7 @@ class Host:
         system.keep_off(core)
         self.tape.keep_off(core)
         if self.own:
-            self.own.worker.keep_off(core)
+            self.own.join_loop(station.core, station.physical or not options.lockstep)
         self.on_move()
 
     def move(self, station: Station, paired: Callable[[Plant], Setup], options: Options) -> None:

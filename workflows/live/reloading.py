@@ -36,6 +36,7 @@ def _succeed(host: Host, edited: bool) -> None:
     try:
         if edited:
             _try_once(successor, host.channel.progress.values)
+        successor.worker.join_loop(*own.place)
         host.change(replace(setup.with_controller(successor.file), tuning=setup.tuning))
         taken_up = True
     finally:
