@@ -131,6 +131,13 @@ def join_loop(core: int | None, process: int, real_time: bool) -> None:
         _set_nice(URGENT, process)
 
 
+def hurry_thread() -> None:
+    """Give this thread, and those that it starts, the loop's priority where that is granted."""
+    if LINUX:
+        with contextlib.suppress(OSError):
+            os.setpriority(os.PRIO_PROCESS, threading.get_native_id(), URGENT)
+
+
 def _cores_but(core: int | None) -> set[int]:
     return _CORES - {core} or _CORES
 

@@ -56,15 +56,21 @@ def as_file(
 class OwnController:
     """Its process starts importing at once. `start` then builds the controller for a plant."""
 
-    def __init__(self, controller: Any) -> None:
+    def __init__(self, controller: Any, real_time: bool = False) -> None:
+        self.place: tuple[int | None, bool] = None, real_time
         self.name, self._source = source_of(controller)
-        self.worker = _worker_for(self._source)
+        self.worker = self._worker_for(self._source)
         self.halted = self._closed = False
         self._workers, self._starts = [self.worker], 0
 
     @property
     def reloadable(self) -> bool:
         return isinstance(self._source, Code)
+
+    def _worker_for(self, source: Any) -> Worker:
+        if isinstance(source, Code):
+            return ProcessWorker(source)
+        return ThreadWorker(source, real_time=self.place[1])
 
     def start(self, plant: Plant, sliders: Changes) -> ControllerFile:
         self.declared = self.worker.start(plant)
@@ -90,7 +96,7 @@ class OwnController:
             self.worker.check_ended()
         if self._closed:
             raise InputError("the run is over")
-        self._workers.append(worker := _worker_for(source))
+        self._workers.append(worker := self._worker_for(source))
         try:
             declared = worker.start(plant)
         except InputError:
@@ -126,7 +132,3 @@ class Successor(NamedTuple):
     worker: Worker
     source: Any
     declared: Own
-
-
-def _worker_for(source: Any) -> Worker:
-    return ProcessWorker(source) if isinstance(source, Code) else ThreadWorker(source)

@@ -12,6 +12,7 @@ from time import perf_counter
 from typing import Any
 
 import msgspec
+import zmq
 
 from ...common import system
 from ...common.errors import InputError
@@ -80,7 +81,8 @@ class ThreadWorker:
 
     endpoint: str
 
-    def __init__(self, controller: Any) -> None:
+    def __init__(self, controller: Any, real_time: bool) -> None:
+        self._real_time = real_time
         self._controller, self._closed, self._cause = controller, False, ""
         self._thread = threading.Thread()
 
@@ -95,7 +97,10 @@ class ThreadWorker:
             raise InputError(f"the controller was not ready within {LOAD_SECONDS:g} s") from None
 
     def _work(self, plant: Plant, started: Future[Own]) -> None:
-        socket, self.endpoint = sockets.listen("controller")
+        if self._real_time:
+            system.hurry_thread()
+        # With a context of its own, its messages are carried by a thread of the same priority.
+        socket, self.endpoint = sockets.listen("controller", context=zmq.Context())
         try:
             self._harness = Harness(self._controller, plant)
             started.set_result(self._harness.method)
@@ -104,11 +109,11 @@ class ThreadWorker:
             if not started.done():
                 started.set_exception(error)
         finally:
-            socket.close()
+            socket.context.destroy()
             sockets.remove(self.endpoint)
 
     def join_loop(self, core: int | None, real_time: bool) -> None:
-        pass  # It goes where the host's other threads go.
+        pass  # It shares the GIL with the host's other threads, so it stays with them.
 
     def halt(self) -> str:
         """Raise in the call that has not returned. One that is outside Python only hears it later."""

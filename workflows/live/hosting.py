@@ -99,11 +99,9 @@ def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -
             )
         stack.callback(station.close)
         station.spawn()
-        own = (
-            None
-            if file
-            else stack.enter_context(contextlib.closing(OwnController(plan.controller)))
-        )
+        own = None if file else OwnController(plan.controller, not plan.options.lockstep)
+        if own:
+            stack.callback(own.close)
         host = Host(stack, claim.name, plan.record is not False, own)
         host.keep(station)
         operations = Operations(host, plan.options, plan.keys, [str(plan.plant)])
