@@ -11,6 +11,7 @@ NAMES = (
     "training",
     "rollouts",
     "loop",
+    "own",
     "start",
     "following",
     "peers",

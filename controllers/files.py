@@ -90,7 +90,13 @@ class ControllerFile:
     def check_may_drive(self, plant: Plant) -> None:
         """Refuse a rig of another size, or with more delay than training prepared for."""
         ours, theirs = self.plant.command, plant.command
-        if not 0.5 <= ours.high / theirs.high <= 2:
+        alike = 0.5 <= ours.high / theirs.high <= 2
+        if self.worker and not (alike and plant.delay <= self.plant.longest_delay + 1e-9):
+            raise InputError(
+                f"not armed: {self.name} was started for a plant of another size or with less "
+                "delay; `ctl reload` starts it for this rig"
+            )
+        if not alike:
             raise InputError(
                 f"not armed: {self.name} was trained for up to {ours.high:.3g} {ours.unit}, and this "
                 f"rig has {theirs.high:.3g}; train with --plant and the rig's file"

@@ -169,6 +169,18 @@ def test_sliders_faults_reloads_and_swaps_in_one_service(launch):
     assert all_end(processes)
 
 
+def test_a_replay_follows_the_sliders_and_the_reloads(launch):
+    written("return self.level * math.sin(self.calls)")
+    run, client = service(launch, "mine.py", "--plant=pendulum", "--speed=1", "--record=a.mcap")
+    for change in (lambda: client.set(level=0.5), client.reload, client.stop, client.arm):
+        ticks = change().ticks
+        until(lambda ticks=ticks: client.status().ticks > ticks + 10)
+    assert client.describe().live_values()["level"] == 0.5
+    client.quit(), run.wait(30)
+    assert rigloop.replay("a.mcap", "mine.py").different_ticks == 0
+    assert rigloop.replay("a.mcap", written("return 0")).different_ticks > 30
+
+
 def test_a_rig_needs_arming_takes_no_new_code_while_armed_and_is_cut_by_a_hang(launch):
     written("if self.level == 1: time.sleep(60)", "return self.level")
     with emulated("pendulum") as rig:

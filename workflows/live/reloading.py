@@ -31,7 +31,7 @@ def revive(host: Host) -> None:
 def _succeed(host: Host, edited: bool) -> None:
     own, setup = host.own, host.setup
     assert own
-    plant = setup.plant if edited else setup.file.plant
+    plant = (setup.rig or setup.plant).aiming_as(setup.plant) if edited else setup.file.plant
     successor, taken_up = own.successor(plant, setup.method, edited), False
     try:
         if edited:
