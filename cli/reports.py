@@ -14,7 +14,7 @@ if TYPE_CHECKING:
     from ..workflows.recordings import Export, Replay
     from ..workflows.reproduce.papers import Reproduction
     from ..workflows.rig_trials import RigEvaluation
-    from ..workflows.rigs import RigCheck
+    from ..workflows.rigs import DriveCheck, RigCheck
     from ..workflows.sweeps import Sweep
     from ..workflows.training import Training
 
@@ -146,24 +146,42 @@ def flaws(result: "Replay | Export") -> None:
         print("The recording was cut short, and is read up to there.")
 
 
-def rig_check(result: "RigCheck", json: bool) -> None:
+def rig_check(result: "RigCheck | DriveCheck", json: bool) -> None:
     if json:
         return as_json(result)
 
     def listed(values: dict[str, float]) -> str:
         return ", ".join(f"{name} {value:.3g}" for name, value in values.items())
 
-    rows = {
-        "board": f"protocol {result.protocol}, {result.encoders} encoders, {result.analogs} analogue inputs",
-        "round trip (ms)": listed(result.round_trip_ms),
+    from ..workflows.rigs import DriveCheck
+
+    timing = {
         "delay": f"{result.delay_s:g} s; train with this as `delay` in the rig file",
         "rate": f"{result.rate_hz:g} Hz, of {result.reachable_rate_hz:.0f} Hz reachable",
-        "top speed (SI)": listed(result.top_speeds),
-        "open switches": ", ".join(result.open_switches) or "none",
-        "damaged frames": str(result.damaged_frames),
-        "sensors (SI)": listed(result.signals),
     }
-    table(["port", result.port], [list(row) for row in rows.items()])
+    if isinstance(result, DriveCheck):
+        heading = ["drive", result.drive]
+        rows = {
+            "watchdog": f"{result.watchdog_s:g} s"
+            if result.watchdog_s
+            else "unfit, so it cannot be armed",
+            "exchange (ms)": listed(result.exchange_ms),
+            **timing,
+        }
+    else:
+        heading = ["port", result.port]
+        rows = {
+            "board": f"protocol {result.protocol}, {result.encoders} encoders, "
+            f"{result.analogs} analogue inputs",
+            "round trip (ms)": listed(result.round_trip_ms),
+            **timing,
+            "top speed (SI)": listed(result.top_speeds),
+            "open switches": ", ".join(result.open_switches) or "none",
+            "damaged frames": str(result.damaged_frames),
+        }
+    table(heading, [*map(list, rows.items()), ["sensors (SI)", listed(result.signals)]])
+    if isinstance(result, DriveCheck) and result.not_armable:
+        print(result.not_armable)
 
 
 def serving(endpoint: str, json: bool) -> None:

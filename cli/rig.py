@@ -1,5 +1,6 @@
 """`rigloop rig ...`: setting up, serving and emulating rigs."""
 
+import contextlib
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -51,7 +52,7 @@ def check(
     from ..workflows.rigs import check_rig
     from . import live, reports
 
-    with live.signals_line() as show:
+    with contextlib.redirect_stdout(sys.stderr), live.signals_line() as show:
         result = check_rig(
             rig, duration=duration, settings=settings_from(assignments), on_signals=show
         )
@@ -72,7 +73,8 @@ def calibrate(
 
     load_rig(rig)
     arm = arm or options.confirmed("This gives the motor a small pulse.")
-    flipped = calibrate_rig(rig, arm=arm, on_event=_note)
+    with contextlib.redirect_stdout(sys.stderr):
+        flipped = calibrate_rig(rig, arm=arm, on_event=_note)
     if json:
         reports.as_json({"flipped": flipped})
     else:
@@ -92,14 +94,21 @@ def serve(
     from ..workflows.serving import serve_rig
     from . import reports
 
-    serve_rig(
-        rig,
-        settings=settings_from(assignments),
-        listen=listen,
-        keys=keys,
-        on_ready=lambda endpoint: reports.serving(endpoint, json),
-        on_event=_note,
-    )
+    results = sys.stdout
+
+    def ready(endpoint: str) -> None:
+        with contextlib.redirect_stdout(results):
+            reports.serving(endpoint, json)
+
+    with contextlib.redirect_stdout(sys.stderr):  # for what a drive prints
+        serve_rig(
+            rig,
+            settings=settings_from(assignments),
+            listen=listen,
+            keys=keys,
+            on_ready=ready,
+            on_event=_note,
+        )
 
 
 @app.command()

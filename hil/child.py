@@ -1,10 +1,12 @@
 """The start of a plant's, a service's or a recorder's process: `python -m rigloop.hil.child`."""
 
+import signal
 from pathlib import Path
 from typing import TypeAlias
 
 import zmq
 
+from ..common import system
 from ..plants.catalogue import load_rig
 from . import sockets
 from .processes import BridgeOrder, Finished, Parent, RecorderOrder, ServiceOrder, SimulatorOrder
@@ -26,9 +28,13 @@ def _obey(order: Order, parent: Parent) -> None:
 
             _serve(Simulator(plant, core=core), parent)
         case BridgeOrder(path, settings, core):
-            from .serial.bridge import Bridge
+            from .bridge.server import Bridge
 
-            _serve(Bridge(load_rig(path, settings), core=core), parent)
+            for stop in system.STOP_SIGNALS:
+                signal.signal(stop, signal.default_int_handler)
+            bridge = Bridge(load_rig(path, settings), core=core)
+            parent.last_act = bridge.emergency_stop
+            _serve(bridge, parent)
         case ServiceOrder(options):
             from .service import Service
 

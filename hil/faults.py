@@ -2,6 +2,8 @@
 
 from enum import StrEnum
 
+from ..common.errors import RigloopError
+
 
 class Fault(StrEnum):
     NOT_FINITE = "not_finite"
@@ -20,10 +22,14 @@ class Fault(StrEnum):
     ENCODER_STORM = "encoder_storm"
     STALLED = "stalled"
     OVERHEATED = "overheated"
+    DRIVE_FAILED = "drive_failed"
     OWNER_LOST = "owner_lost"
     PLANT_LOST = "plant_lost"
     SERVICE_LOST = "service_lost"
 
+
+# After these, the bridge has closed the device, and a reset opens it again.
+UNPLUGGED = (Fault.LINK_LOST, Fault.REBOOTED, Fault.DRIVE_FAILED)
 
 ADVICE: dict[str, str] = {
     Fault.NOT_FINITE: "a value ran off to infinity or NaN; a stiff plant needs more substeps",
@@ -42,7 +48,14 @@ ADVICE: dict[str, str] = {
     Fault.ENCODER_STORM: "the encoders gave more edges than the board can count; shield their cables",
     Fault.STALLED: "the motor pushed and a sensor did not move; look for a jam or a loose wire",
     Fault.OVERHEATED: "the motor worked harder than motor.sustained allows; let it cool",
+    Fault.DRIVE_FAILED: "the drive's code raised, hung or gave a bad measurement; a reset connects anew",
     Fault.OWNER_LOST: "the program that armed the plant froze or ended",
     Fault.PLANT_LOST: "the plant's process ended unexpectedly",
     Fault.SERVICE_LOST: "the control service ended or froze unexpectedly",
 }
+
+
+class RigFault(RigloopError):
+    def __init__(self, fault: Fault, cause: str = "") -> None:
+        super().__init__(f"fault {fault}: {cause or ADVICE[fault]}")
+        self.fault, self.cause = fault, cause

@@ -74,6 +74,7 @@ class Sample(Message):
     lockstep: bool = False
     fault: str | None = None
     last: bool = False  # No more will follow, and the output is cut.
+    cause: str = ""  # of the fault, where its name does not say it all
 
 
 class Command(Message):

@@ -105,6 +105,8 @@ class Loop:
     def _tick(self, sample: Sample, newest: bool) -> None:
         core, tick = self.core, self._first_tick + sample.tick
         if sample.fault:
+            if sample.cause:
+                self.note("problem", sample.cause)
             self.do("fault", sample.fault)
         if sample.last:
             return self._close(sample)

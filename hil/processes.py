@@ -150,6 +150,7 @@ class Parent:
         sys.stdout = sys.stderr
         self.gone = threading.Event()
         self.grace = 0.0  # s that the child may take to wind up
+        self.last_act: Callable[[], object] = lambda: None  # once the parent has ended
         self._endpoints: list[str] = []
 
     def obey(self, kind: Any, job: Callable[[Any, "Parent"], None]) -> None:
@@ -182,6 +183,7 @@ class Parent:
     def _follow(self) -> None:
         sys.stdin.buffer.read()
         self.gone.set()
+        self.last_act()
         time.sleep(self.grace)
         self._leave()
 

@@ -11,7 +11,7 @@ from ..common import system
 from ..common.errors import InputError, RigloopError
 from ..plants.rig import Source
 from . import link, sockets
-from .faults import Fault
+from .faults import UNPLUGGED, Fault
 from .link import (
     Bye,
     Change,
@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .gate import Gate
 
 PATIENCE_NS = round(link.PATIENCE_SECONDS * 1e9)
-RELEASING = (Fault.COMMAND_TIMEOUT, Fault.LINK_LOST, Fault.REBOOTED)
+RELEASING = (Fault.COMMAND_TIMEOUT, *UNPLUGGED)
 
 
 class PlantServer:
@@ -49,7 +49,7 @@ class PlantServer:
         self._gate, self._core = gate, core
         self.stop_requested = False
         self._stops = StopListener(
-            gate.listen("stop") if gate else sockets.listen("stop"), self._emergency_stop
+            gate.listen("stop") if gate else sockets.listen("stop"), self.emergency_stop
         )
         self.stop_endpoint = self._stops.endpoint
 
@@ -70,7 +70,7 @@ class PlantServer:
     def _refit(self, text: str) -> None:
         raise InputError("only a rig can be refitted")
 
-    def _emergency_stop(self) -> bool:
+    def emergency_stop(self) -> bool:
         """Runs in the stop socket's thread. It latches until a service acknowledges it."""
         self.stop_requested = True
         return True

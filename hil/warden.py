@@ -7,13 +7,12 @@ from time import perf_counter
 from typing import Any
 
 from ..common.errors import InputError
-from .faults import ADVICE, Fault
+from .faults import ADVICE, UNPLUGGED, Fault
 from .guard import STOP_SECONDS, State
 from .loop import Loop
 from .orders import Options
 
 IDLE_SECONDS = 0.25  # between episodes, after which the plant is watched meanwhile
-UNPLUGGED = (Fault.LINK_LOST, Fault.REBOOTED)
 BLAMELESS = (Fault.LIMIT_EXCEEDED, Fault.NOT_FINITE)  # These only end a simulated episode.
 ARMED, FAULTED = State.ARMED, State.FAULTED
 

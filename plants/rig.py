@@ -1,21 +1,26 @@
-"""Rig files: a plant file, with tables that say how the plant is wired to a board."""
+"""Rig files: a plant file, with tables that say how the plant is wired to a board or a drive."""
 
 import math
+import re
 from collections.abc import Iterable
 from typing import Annotated, Any, Literal
 
 import msgspec
 from msgspec import Meta
 
+from ..common.code import check_not_code
 from ..common.errors import InputError, unknown
-from ..common.settings import Changes, Number, Positive, Settings, changed
+from ..common.settings import Changes, Number, Positive, Settings, changed, checked
 from .plant import Plant, Signal
 
-TABLES = ("board", "motor", "sensors", "rail")
+TABLES = ("board", "drive", "motor", "sensors", "rail")
 CONSTANTS = ("stall", "free_speed", "dead_band", "lag")  # of a motor, which a fit may change
 ANALOG_STEPS = 1024
 HOLD_SECONDS = 0.03  # how long any plant keeps the last command when no new one comes
 MAX_DELAY = 0.06  # s
+MAX_DELAY_TICKS = 31  # that the firmware can queue
+DRIVE_RATES = 20.0, 2000.0  # Hz, the least and the most
+BAUD = 500_000  # of the firmware
 BEAT_RATE = 2000  # Hz; the firmware samples on every so many beats
 
 Sign = Literal[1, -1]
@@ -25,7 +30,14 @@ Share = Annotated[float, Meta(gt=0, le=1)]
 class Board(Settings, frozen=True, kw_only=True):
     port: str = ""
     usb: str = ""  # VID:PID or a serial number, which finds the board on whatever port it is
-    baud: Annotated[int, Meta(ge=9600, le=12_000_000)] = 500_000
+    baud: Annotated[int, Meta(ge=9600, le=12_000_000)] = BAUD
+
+
+class Drive(Settings, frozen=True, kw_only=True):
+    """A class of the user's own, which gives forces and measures in SI units."""
+
+    name: str = ""
+    options: dict[str, Any] = msgspec.field(default_factory=dict)  # the class's arguments
 
 
 class Motor(Settings, frozen=True, kw_only=True):
@@ -74,6 +86,10 @@ class Sensor(Settings, frozen=True, kw_only=True):
         return str(self.channel).startswith("encoder")
 
     @property
+    def is_analog(self) -> bool:
+        return str(self.channel).startswith("analog")
+
+    @property
     def step(self) -> float:
         if self.is_encoder:
             return (self.travel or math.tau) / (self.counts or 1) / self.gearing
@@ -100,6 +116,12 @@ class Rig(msgspec.Struct, frozen=True):
     sensors: tuple[Sensor, ...]  # in the order of the plant's own `sensors`
     rail: Rail
     source: Source
+    drive: Drive | None = None  # With one, the motor and the sensors have only a sign and a lag.
+
+    @property
+    def bare_motor(self) -> Motor | None:
+        """The motor, if it is given a voltage and so needs a model."""
+        return None if self.drive else self.motor
 
 
 def is_rig(keys: Iterable[str]) -> bool:
@@ -109,43 +131,62 @@ def is_rig(keys: Iterable[str]) -> bool:
 def build_rig(name: str, preset: Plant, changes: Changes, source: Source) -> Rig:
     """A rig from a file's contents. Keys may also be dotted, as in `motor.sign`."""
     flat = _flattened(changes)
-
-    def table(prefix: str, blank: Any, *required: str) -> Any:
-        own = {
-            key.removeprefix(prefix): flat.pop(key) for key in list(flat) if key.startswith(prefix)
-        }
-        for key in required:
-            if key not in own:
-                raise InputError(f"{prefix}{key} is missing")
-        try:
-            return changed(blank, own)
-        except InputError as error:
-            raise InputError(f"{prefix}{error}".replace(".unknown", ": unknown")) from None
-
     plant = preset.adjusted({key: flat.pop(key) for key in list(flat) if not is_rig([key])})
-    board, motor = (
-        table("board.", Board()),
-        table("motor.", Motor(), "driver", "stall", "free_speed"),
-    )
-    rail = table("rail.", Rail(), *["end"] * (plant.rail is not None))
-    sensors = []
-    for signal in plant.sensors:
-        prefix = f"sensors.{signal.name}."
-        sensors.append(
-            table(prefix, Sensor(), "channel", *_needs(signal, str(flat.get(prefix + "channel"))))
-        )
+    driven = any(key.partition(".")[0] == "drive" for key in flat)
+    rig = (_on_drive if driven else _on_board)(name, plant, flat, source)
     for key in flat:
         raise unknown(
             "table", key.rpartition(".")[0] or key, [f"sensors.{s.name}" for s in plant.sensors]
         )
+    (_check_drive if driven else _check_board)(rig)
+    return rig
+
+
+def _taken(flat: dict[str, Any], prefix: str, *required: str) -> dict[str, Any]:
+    """Move a table's settings out of `flat`."""
+    own = {key.removeprefix(prefix): flat.pop(key) for key in list(flat) if key.startswith(prefix)}
+    for key in required:
+        if key not in own:
+            raise InputError(f"{prefix}{key} is missing")
+    return own
+
+
+def _table(flat: dict[str, Any], prefix: str, blank: Any, *required: str) -> Any:
+    own = _taken(flat, prefix, *required)
+    try:
+        return changed(blank, own)
+    except InputError as error:
+        raise InputError(f"{prefix}{error}".replace(".unknown", ": unknown")) from None
+
+
+def _on_board(name: str, plant: Plant, flat: dict[str, Any], source: Source) -> Rig:
+    board = _table(flat, "board.", Board())
+    motor = _table(flat, "motor.", Motor(), "driver", "stall", "free_speed")
+    rail = _table(flat, "rail.", Rail(), *["end"] * (plant.rail is not None))
+    sensors = []
+    for signal in plant.sensors:
+        prefix = f"sensors.{signal.name}."
+        needs = _needs(signal, str(flat.get(prefix + "channel")))
+        sensors.append(_table(flat, prefix, Sensor(), "channel", *needs))
     limits = {
         "stall_force": motor.per_duty * max(motor.max_duty - motor.dead_band, 0),
         "back_emf": motor.back_emf,
     }
     plant = plant.adjusted(limits | plant.sensor_settings([sensor.step for sensor in sensors]))
-    rig = Rig(name, plant, board, motor, tuple(sensors), rail, source)
-    _check(rig)
-    return rig
+    return Rig(name, plant, board, motor, tuple(sensors), rail, source)
+
+
+def _on_drive(name: str, plant: Plant, flat: dict[str, Any], source: Source) -> Rig:
+    options = _taken(flat, "drive.", "name")
+    drive = Drive(name=checked("drive.name", options.pop("name"), str), options=options)
+    check_not_code(drive.name)
+    for key in flat:
+        if not re.fullmatch(r"motor\.(sign|lag)|sensors\..+\.sign|rail\.end", key):
+            raise InputError(f"{key} is for a serial board, and this rig has a drive")
+    motor = _table(flat, "motor.", Motor())
+    rail = _table(flat, "rail.", Rail(homing="hand"), *["end"] * (plant.rail is not None))
+    sensors = tuple(_table(flat, f"sensors.{each.name}.", Sensor()) for each in plant.sensors)
+    return Rig(name, plant, Board(), motor, sensors, rail, source, drive)
 
 
 def _flattened(changes: Changes, prefix: str = "") -> dict[str, Any]:
@@ -173,7 +214,8 @@ def check_refit(old: Rig, new: Rig) -> None:
     """Refuse anything but another model of the same rig, within the same limits."""
     constants = {name: getattr(old.motor, name) for name in CONSTANTS}
     same = (
-        (old.board, old.sensors, old.rail) == (new.board, new.sensors, new.rail)
+        (old.board, old.drive, old.sensors, old.rail)
+        == (new.board, new.drive, new.sensors, new.rail)
         and old.motor == msgspec.structs.replace(new.motor, **constants)
         and (old.plant.interface(), old.plant.rate) == (new.plant.interface(), new.plant.rate)
     )
@@ -182,7 +224,30 @@ def check_refit(old: Rig, new: Rig) -> None:
         raise InputError("a refit keeps the rig's wiring and rate, and widens none of its limits")
 
 
-def _check(rig: Rig) -> None:
+def _check_delay(rig: Rig) -> None:
+    delay, lag = rig.plant.delay, rig.motor.lag
+    if delay > MAX_DELAY or (delay * rig.plant.rate > MAX_DELAY_TICKS and not rig.drive):
+        ticks = "" if rig.drive else f" and {MAX_DELAY_TICKS} ticks"
+        raise InputError(f"delay must be at most {MAX_DELAY:g} s{ticks} on a rig, got {delay:g}")
+    if lag > delay:
+        raise InputError(f"motor.lag is part of the delay, so delay must be at least {lag:g}")
+
+
+def _check_drive(rig: Rig) -> None:
+    plant = rig.plant
+    _check_delay(rig)
+    low, high = DRIVE_RATES
+    if not low <= plant.rate <= high:
+        raise InputError(
+            f"rate {plant.rate:g} is unreachable: a drive runs at {low:g} to {high:g} Hz"
+        )
+    if plant.safe_output:
+        raise InputError("this plant must brake when it is stopped, and a disabled drive coasts")
+    if plant.rail is not None and plant.sensors[plant.rail].high >= (rig.rail.end or 0):
+        raise InputError(f"{plant.sensors[plant.rail].name}_limit must be less than rail.end")
+
+
+def _check_board(rig: Rig) -> None:
     plant, motor = rig.plant, rig.motor
     if len({sensor.channel for sensor in rig.sensors}) < len(rig.sensors):
         raise InputError("two sensors share one channel")
@@ -191,23 +256,15 @@ def _check(rig: Rig) -> None:
         and abs(BEAT_RATE / plant.rate - round(BEAT_RATE / plant.rate)) < 1e-3
     ):
         raise InputError(
-            f"rate {plant.rate:g} is unreachable: a board samples at 50 to 1000 Hz, by a divisor of 2000"
+            f"rate {plant.rate:g} is unreachable: a board samples at 50 to 1000 Hz, "
+            f"by a divisor of {BEAT_RATE}"
         )
-    if plant.delay > MAX_DELAY or plant.delay * plant.rate > 31:
-        raise InputError(
-            f"delay must be at most {MAX_DELAY:g} s and 31 ticks on a rig, got {plant.delay:g}"
-        )
-    if motor.lag > plant.delay:
-        raise InputError(f"motor.lag is part of the delay, so delay must be at least {motor.lag:g}")
+    _check_delay(rig)
     for signal, sensor in zip(plant.sensors, rig.sensors, strict=True):
         if signal.unit == "rad" and sensor.travel:
             raise InputError(f"sensors.{signal.name} measures an angle, so it takes no travel")
         reach = abs(sensor.offset + sensor.sign * (sensor.span or 0) * (1 - 1 / ANALOG_STEPS))
-        if (
-            signal.unit == "m"
-            and not sensor.is_encoder
-            and signal.high >= max(reach, sensor.offset)
-        ):
+        if signal.unit == "m" and sensor.is_analog and signal.high >= max(reach, sensor.offset):
             raise InputError(
                 f"set {signal.name}_limit below {reach:.3g} m, or its sensor could never show it"
             )

@@ -7,7 +7,7 @@ import numpy as np
 from msgspec import structs
 from rigloop import Simulation
 from rigloop.hil.serial import wire
-from rigloop.hil.serial.sensing import Drive, Track
+from rigloop.hil.serial.sensing import CountingTrack, Modulator
 from rigloop.plants.identification.record import Stretch
 from rigloop.plants.rig import BEAT_RATE, motor_force
 
@@ -88,10 +88,11 @@ def on_rig(believed, real, seconds, seed=0):
         real.plant.adjusted({"rate": BEAT_RATE, "delay": 0, "start_spread": 0}), bare=True
     )
     tracks = [
-        Track(*pair, plant.rate) for pair in zip(plant.sensors, believed.sensors, strict=True)
+        CountingTrack(*pair, plant.rate)
+        for pair in zip(plant.sensors, believed.sensors, strict=True)
     ]
     track, joints = tracks[index], len(tracks)
-    drive, count = Drive(believed, track), plant.ticks(seconds)
+    drive, count = Modulator(believed, track), plant.ticks(seconds)
     levels = steps(np.random.default_rng(seed), count, plant.rate, hold=0.15)
     grain = np.array([each.step for each in believed.sensors])
     queue = [0.0] * round(real.plant.delay * plant.rate)

@@ -96,7 +96,10 @@ def serve(launch, *arguments, command=("plant",)):
     return process, json.loads(process.stdout.readline())["endpoint"]
 
 
-SAMPLE = "tick values applied streak skipped late latency period_error lockstep fault last".split()  # noqa: SIM905
+SAMPLE = (
+    *("tick", "values", "applied", "streak", "skipped", "late", "latency", "period_error"),
+    *("lockstep", "fault", "last", "cause"),
+)
 
 
 class Peer:

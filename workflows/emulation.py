@@ -9,6 +9,7 @@ from typing import Any
 import msgspec
 import tomlkit
 
+from ..common.errors import InputError
 from ..common.files import PathLike, check_writable, read_text, write_atomically
 from ..common.settings import FORMAT, Changes, changed
 from ..hil.virtual.emulator import Emulator
@@ -45,8 +46,10 @@ def emulate_rig(
     wrong = changed(
         Faults(), {key.replace("-", "_"): value for key, value in (faults or {}).items()}
     )
-    rig = as_built(rig_from_text(tomlkit.dumps(document), plant), truth or {})
-    emulator = Emulator(rig, wrong, lockstep=lockstep)
+    rig = rig_from_text(tomlkit.dumps(document), plant)
+    if rig.drive:
+        raise InputError(f"{plant} has a drive of its own, and only a serial board is emulated")
+    emulator = Emulator(as_built(rig, truth or {}), wrong, lockstep=lockstep)
     with contextlib.closing(emulator), contextlib.suppress(KeyboardInterrupt):
         for key in [key for key in document if key.lower() == "board"]:
             del document[key]

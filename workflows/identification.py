@@ -14,7 +14,7 @@ from ..common.files import PathLike, check_writable, write_atomically
 from ..common.settings import Changes
 from ..hil.recording.reader import Recording
 from ..hil.serial import wire
-from ..hil.serial.sensing import Drive, Track
+from ..hil.serial.sensing import CountingTrack, Modulator
 from ..hil.sockets import is_endpoint
 from ..hil.telemetry import Event
 from ..plants.catalogue import is_rig_file, load_plant, load_rig
@@ -69,7 +69,7 @@ def identify(
         raise InputError("identify starts from a model: name a preset or a file, not an endpoint")
     plot = _check_outputs(output, plot, [file, check], force)
     rig = load_rig(str(plant), settings) if is_rig_file(plant) else None
-    given = Model(rig.plant, rig.motor) if rig else Model(load_plant(plant, settings))
+    given = Model(rig.plant, rig.bare_motor) if rig else Model(load_plant(plant, settings))
     paths = [file] if check is None else [file, check]
     tables = [_read(path, given.plant, columns or {}) for path in paths]
     rigs = [rig and _as_run(rig, path) for path in paths]
@@ -139,9 +139,13 @@ def with_duties(rig: Rig, stretch: Stretch) -> Stretch:
     The bridge allows for back-EMF and dead band with the very constants that are in doubt, so only
     the duty says what the motor was given.
     """
+    if rig.drive:
+        return stretch  # It is given the forces themselves.
     plant, signals = rig.plant, stretch.signals
-    tracks = [Track(*pair, plant.rate) for pair in zip(plant.sensors, rig.sensors, strict=True)]
-    drive, duties = Drive(rig, tracks[plant.motor_sensor]), []
+    tracks = [
+        CountingTrack(*pair, plant.rate) for pair in zip(plant.sensors, rig.sensors, strict=True)
+    ]
+    drive, duties = Modulator(rig, tracks[plant.motor_sensor]), []
     times, commands = np.asarray(stretch.times), np.asarray(signals[plant.command.name])
     speed = plant.states[plant.motor_speed].name  # A car reports this in place of its wheel.
     motion = np.column_stack([signals.get(s.name, signals.get(speed, 0)) for s in plant.sensors])

@@ -12,10 +12,13 @@ import tomlkit
 from ..common.errors import InputError
 from ..common.files import PathLike, check_writable, read_text, write_atomically
 from ..common.settings import Changes, Positive, checked
+from ..hil.bridge.hardware import Hardware
+from ..hil.bridge.opening import open_hardware
+from ..hil.bridge.preflight import Preflight
+from ..hil.drives.hardware import DriveHardware
 from ..hil.serial import wire
 from ..hil.serial.device import usb_ports
-from ..hil.serial.hardware import Hardware
-from ..hil.serial.preflight import Preflight
+from ..hil.serial.hardware import SerialHardware
 from ..plants.catalogue import load_rig
 
 
@@ -34,6 +37,17 @@ class RigCheck(msgspec.Struct, frozen=True):
     signals: dict[str, float]  # from where each encoder was when the board started
 
 
+class DriveCheck(msgspec.Struct, frozen=True):
+    drive: str
+    watchdog_s: float | None  # None unless it allows arming
+    not_armable: str | None  # why not
+    exchange_ms: dict[str, float]  # p50 and max
+    delay_s: float
+    rate_hz: float
+    reachable_rate_hz: float
+    signals: dict[str, float]  # as the drive gives them, with the file's signs
+
+
 def list_rigs() -> list[dict[str, str]]:
     """Each USB serial port's `port`, `usb`, `serial_number` and `description`. None is opened."""
     return usb_ports()
@@ -45,27 +59,57 @@ def check_rig(
     duration: float = 0.5,
     settings: Changes | None = None,
     on_signals: Callable[[dict[str, float]], None] = lambda _: None,
-) -> RigCheck:
+) -> RigCheck | DriveCheck:
     """Measure a rig's link, then watch its sensors for `duration` seconds or until Ctrl-C. Nothing moves."""
     duration = checked("duration", duration, Positive)
-    hardware = Hardware(load_rig(rig, settings))
-    plant, info, tracks = hardware.rig.plant, hardware.device.info, hardware.tracks
-    with contextlib.closing(hardware.device), contextlib.suppress(KeyboardInterrupt):
+    hardware = open_hardware(load_rig(rig, settings))
+    plant = hardware.rig.plant
+    with contextlib.closing(hardware), contextlib.suppress(KeyboardInterrupt):
         hardware.start()
         for tick in range(plant.ticks(duration)):
             hardware.sample()
             hardware.answer(0)
             if tick % plant.ticks(0.1) == 0:
-                on_signals({track.signal.name: track.value for track in tracks})
+                on_signals(_signals(hardware))
+    if isinstance(hardware, DriveHardware):
+        return _drive_check(hardware)
+    assert isinstance(hardware, SerialHardware)
+    return _board_check(hardware)
+
+
+def _signals(hardware: Hardware) -> dict[str, float]:
+    return {track.signal.name: track.value for track in hardware.tracks}
+
+
+def _in_ms(seconds: list[float]) -> dict[str, float]:
+    return {"p50": 1000 * statistics.median(seconds), "max": 1000 * max(seconds)}
+
+
+def _drive_check(hardware: DriveHardware) -> DriveCheck:
+    drive, plant = hardware.drive, hardware.rig.plant
+    trouble = drive.watchdog_trouble(plant.rate)
+    return DriveCheck(
+        drive=drive.name,
+        watchdog_s=None if trouble else float(drive.watchdog),
+        not_armable=trouble,
+        exchange_ms=_in_ms(hardware.exchanges),
+        delay_s=plant.delay,
+        rate_hz=plant.rate,
+        reachable_rate_hz=hardware.reachable_rate,
+        signals=_signals(hardware),
+    )
+
+
+def _board_check(hardware: SerialHardware) -> RigCheck:
+    plant, info, tracks = hardware.rig.plant, hardware.device.info, hardware.tracks
     encoders = [track for track in tracks if track.sensor.is_encoder]
     switches = {"limit": wire.LIMIT_OPEN, "emergency stop": wire.ESTOP_OPEN}
-    trips = [1000 * trip for trip in hardware.round_trips]
     return RigCheck(
         port=hardware.device.name,
         protocol=info.version,
         encoders=info.encoders,
         analogs=info.analogs,
-        round_trip_ms={"p50": statistics.median(trips), "max": max(trips)},
+        round_trip_ms=_in_ms(hardware.round_trips),
         delay_s=plant.delay,
         rate_hz=plant.rate,
         reachable_rate_hz=hardware.reachable_rate,
@@ -75,7 +119,7 @@ def check_rig(
         },
         open_switches=[name for name, bit in switches.items() if hardware.reading.switches & bit],
         damaged_frames=hardware.device.damaged + hardware.reading.damaged,
-        signals={track.signal.name: track.value for track in tracks},
+        signals=_signals(hardware),
     )
 
 
@@ -90,8 +134,8 @@ def calibrate_rig(
     check_writable(path, force=True)
     if not arm:
         raise InputError("calibrating moves the rig; clear its reach, then confirm or add --arm")
-    hardware = Hardware(described)
-    with contextlib.closing(hardware.device):
+    hardware = open_hardware(described)
+    with contextlib.closing(hardware):
         hardware.start()
         wrong = Preflight(hardware, on_event).wrong_signs()
     flipped = [("motor",) if name == "motor" else ("sensors", name) for name in wrong]
@@ -99,7 +143,7 @@ def calibrate_rig(
     for keys in flipped:
         table: Any = document
         for key in keys:
-            table = table[_spelt(key, table)]
+            table = table.setdefault(_spelt(key, table), {})  # A drive's file may lack it.
         table[_spelt("sign", table)] = -int(table.get(_spelt("sign", table), 1))
     if flipped:
         write_atomically(path, tomlkit.dumps(document).encode())

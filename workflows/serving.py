@@ -4,8 +4,8 @@ from collections.abc import Callable
 
 from ..common.files import PathLike
 from ..common.settings import Changes
+from ..hil.bridge.server import Bridge
 from ..hil.gate import Gate
-from ..hil.serial.bridge import Bridge
 from ..hil.simulator import Simulator
 from ..plants.catalogue import load_plant, load_rig
 from ..plants.plant import Plant

@@ -6,7 +6,6 @@ import os
 import socket
 import time
 from collections import deque
-from collections.abc import Iterator
 from typing import Any
 
 import serial
@@ -14,19 +13,13 @@ from serial.tools import list_ports
 
 from ...common.errors import InputError, RigloopError
 from ...common.system import PORT_ERRORS
-from ...plants.rig import Board
-from ..faults import ADVICE, Fault
+from ...plants.rig import BAUD, Board
+from ..faults import Fault, RigFault
 from . import wire
 
 HANDSHAKE_SECONDS = 3.5  # Opening the port reboots an Arduino, which can take 3 s.
 SILENCE_SECONDS = 1.6  # The board has long cut its output by then, and a reboot has shown itself.
 _OPEN_ERRORS: tuple[type[Exception], ...] = (*PORT_ERRORS, ValueError)
-
-
-class RigFault(RigloopError):
-    def __init__(self, fault: Fault) -> None:
-        super().__init__(f"fault {fault}: {ADVICE[fault]}")
-        self.fault = fault
 
 
 def usb_ports() -> list[dict[str, str]]:
@@ -156,8 +149,8 @@ class Device:
         heard = "only noise came back" if self._heard else "nothing came back"
         remedy = (
             "flash rigloop's firmware"
-            if baud == wire.BAUD
-            else f"its firmware uses {wire.BAUD}, unless you changed it"
+            if baud == BAUD
+            else f"its firmware uses {BAUD}, unless you changed it"
         )
         raise InputError(
             f"{self.name}: no rigloop board answers at {baud} baud ({heard}); {remedy}"
@@ -176,7 +169,7 @@ class Device:
                         return info
         return None
 
-    def _receive(self) -> Iterator[wire.Info]:
+    def _receive(self) -> list[wire.Info]:
         """Queue the readings that have come. Those before an `Info` belong to the past."""
         try:
             data = self._port.read(1)
@@ -197,4 +190,4 @@ class Device:
             elif isinstance(message, wire.Info):
                 infos.append(message)
                 self._readings.clear()
-        return iter(infos)
+        return infos

@@ -4,47 +4,27 @@ import math
 from collections import deque
 
 from ...common.kernels import Vector, clip
-from ...controllers.estimator import DAMPING, observer_gains
+from ...controllers.estimator import DAMPING
 from ...plants.mechanism import Mechanism
-from ...plants.plant import Signal
-from ...plants.rig import Rig, Sensor, motor_force
+from ...plants.rig import Rig, motor_force
+from ..bridge.track import Track
 from . import wire
 
-ENCODER_BANDWIDTH = 0.3  # rad/s, for each Hz of the rate
-RANGE_BANDWIDTH = 4.0  # rad/s; a range sensor is coarse, and the gap changes slowly
 STOPPING_SECONDS = 0.2
 
 
-class Track:
-    """One sensor: its value, continuous across overflows, and a smoothed rate of change."""
+class CountingTrack(Track):
+    """A sensor on a board's channel. Its value stays continuous across the counter's overflows."""
 
-    def __init__(self, signal: Signal, sensor: Sensor, rate: float) -> None:
-        self.signal, self.sensor = signal, sensor
-        self.zero = self.value = self.rate = self._smoothed = 0.0
-        self._count: int | None = None
-        self._per_count, self._channel = sensor.sign * sensor.step, str(sensor.channel)
-        self.ranging = signal.unit == "m" and not sensor.is_encoder
-        self.bandwidth = RANGE_BANDWIDTH if self.ranging else ENCODER_BANDWIDTH * rate
-        self._gains = observer_gains(self.bandwidth, rate)
-
-    @property
-    def position(self) -> float:
-        return self.value - self.zero
+    _count: int | None = None
 
     def update(self, reading: wire.Reading, seconds: float | None) -> None:
-        """`seconds` have passed since the last reading, or an unknown time."""
-        count = getattr(reading, self._channel)
+        count = getattr(reading, str(self.sensor.channel))
         self._count = count if self._count is None else self._count + wire.since(count, self._count)
-        self.value = self.sensor.offset + self._count * self._per_count
-        if seconds is None:
-            self._smoothed, self.rate = self.value, 0.0
-        else:
-            surprise = self.value - (expected := self._smoothed + self.rate * seconds)
-            self._smoothed = expected + self._gains[0] * surprise
-            self.rate += self._gains[1] * surprise
+        self.follow(self.sensor.offset + self._count * self.sensor.sign * self.step, seconds)
 
 
-class Drive:
+class Modulator:
     """A hobby driver sets voltage, so a force needs more duty as the motor's back-EMF grows.
 
     That takes the speed at which the duty will act, which is some time after the measured one.
@@ -52,15 +32,12 @@ class Drive:
 
     def __init__(self, rig: Rig, track: Track) -> None:
         plant, self._motor, self._track = rig.plant, rig.motor, track
-        self.limits = plant.command.low, plant.command.high  # A live setting may tighten them.
         self._plant, self._reverses = plant, plant.safe_output == 0
         self._body = plant.body() if isinstance(plant, Mechanism) else None
         self._smoothing = 2 * DAMPING / track.bandwidth  # s, by which the measured speed lags
         self._late = plant.delay + self._smoothing
         self._boost = 1 + rig.motor.back_emf * self._late * plant.response()[plant.motor_sensor]
-        self._recent = deque(
-            [0.0], maxlen=plant.ticks(self._late)
-        )  # forces that it has yet to show
+        self._recent = deque([0.0], maxlen=plant.ticks(self._late))  # forces yet to show
         self._acceleration: float | None = None
 
     def duty(self, force: float, at_rest: bool = False, state: Vector | None = None) -> int:
@@ -70,7 +47,7 @@ class Drive:
         that `force` itself makes is allowed for.
         """
         motor, speed, self._acceleration = self._motor, 0.0 if at_rest else self._track.rate, None
-        if (force := clip(force, *self.limits)) == 0:
+        if force == 0:
             self._recent.append(-motor.back_emf * speed)
             return 0  # No force means no voltage, even if the motor then drags a little.
         if state and self._body:
@@ -88,7 +65,7 @@ class Drive:
         self._recent.append(motor_force(motor, duty, speed))
         return round(wire.FULL_DUTY * duty)
 
-    def force(self, duty: int) -> float:
+    def force(self, duty: float) -> float:
         share, speed = duty / wire.FULL_DUTY, self._track.rate
         if self._acceleration is None:
             return motor_force(self._motor, share, speed) / self._boost

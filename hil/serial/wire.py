@@ -7,12 +7,12 @@ from typing import Any, NamedTuple
 
 from cobs import cobs
 
+from ...plants.rig import BEAT_RATE
+
 VERSION = 1
-BAUD = 500_000
-BEAT_US = 500
+BEAT_US = 1_000_000 // BEAT_RATE
 FULL_DUTY = 1000
 MAX_FRAME = 48
-MAX_DELAY = 31  # ticks
 LIMIT_OPEN, ESTOP_OPEN = 1, 2
 TWO_PWM, BRAKE = 1, 2
 

@@ -2,10 +2,12 @@
 
 from typing import NamedTuple, Protocol
 
+from ...plants.rig import BEAT_RATE, HOLD_SECONDS, MAX_DELAY_TICKS
 from ..serial import wire
 from ..serial.wire import BoardState
 
-HOLD_BEATS, ESCAPE_BEATS, BOUNCE_BEATS = 60, 2000, 100
+HOLD_BEATS = round(HOLD_SECONDS * BEAT_RATE)
+ESCAPE_BEATS, BOUNCE_BEATS = 2000, 100
 MAX_SAMPLE_BEATS, MAX_EDGES = 40, 60_000
 
 
@@ -73,7 +75,7 @@ class VirtualBoard:
             case wire.Stop():
                 self._cut(BoardState.DISARMED)
             case wire.Configure() if (
-                not armed and message.beats <= MAX_SAMPLE_BEATS and message.delay <= wire.MAX_DELAY
+                not armed and message.beats <= MAX_SAMPLE_BEATS and message.delay <= MAX_DELAY_TICKS
             ):
                 self._config = message
                 self._cut(BoardState.DISARMED)

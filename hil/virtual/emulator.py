@@ -4,7 +4,7 @@ import random
 import time
 from collections import deque
 
-from ...plants.rig import BEAT_RATE, Rig
+from ...plants.rig import BAUD, BEAT_RATE, Rig
 from ..serial import wire
 from .board import Chip, Output, Pins, VirtualBoard
 from .faults import Faults
@@ -80,7 +80,7 @@ class Emulator:
             self.reboot()  # as opening the port does to an Arduino
         self._open = data is not None
         self._to_board += self._garbled(data or b"")
-        per_beat = wire.BAUD // 10 // BEAT_RATE
+        per_beat = BAUD // 10 // BEAT_RATE
         data, self._to_board = self._to_board[:per_beat], self._to_board[per_beat:][-4096:]
         return data
 

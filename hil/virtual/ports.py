@@ -6,7 +6,7 @@ import select
 import socket
 
 from ...common import system
-from ..serial.wire import BAUD
+from ...plants.rig import BAUD
 
 
 class PtyPort:

@@ -36,7 +36,7 @@ def fitted_text(
         if name in fit.plant.file_settings and os.path.isfile(str(value)):
             value = os.path.abspath(str(value))
         _put(document, name, value, _remark(fit, name))
-    changes = _lower_limits(document, fit, rig.name) if rig else []
+    changes = _lower_limits(document, fit, rig.name) if rig and fit.motor else []
     lines = [
         HEADING.format(by),
         *(f"Not separable: {', '.join(group)}." for group in fit.inseparable),

@@ -7,7 +7,7 @@ import pytest
 import rigloop
 from benches import emulated, example, trained
 from rigloop import InputError
-from rigloop.hil.serial.sensing import Track
+from rigloop.hil.serial.sensing import CountingTrack
 from rigloop.hil.serial.wire import Reading
 from rigloop.hil.virtual.faults import Faults
 from rigloop.plants.catalogue import load_rig
@@ -226,7 +226,7 @@ def test_a_served_rig_keeps_its_zero_notices_drift_and_forgets_it_after_a_reboot
 
 def test_a_counter_that_overflows_keeps_the_angle_continuous():
     rig = load_rig(example("pendulum"))
-    track, values = Track(rig.plant.sensors[0], rig.sensors[0], 500), []
+    track, values = CountingTrack(rig.plant.sensors[0], rig.sensors[0], 500), []
     for count in (2**31 - 2, 2**31 - 1, -(2**31), 2**31 - 1):
         track.update(Reading(0, 0, count, *[0] * 10), 0.002 if values else None)
         values.append(track.value * 2400 / math.tau)

@@ -35,7 +35,9 @@ def modelled(plant: Plant, rig: Rig | None, columns: Mapping[str, Array]) -> Mod
     signals = {signal.name: columns[signal.name] for signal in (*plant.inputs, plant.command)}
     stretch = Stretch(columns["time"], signals)
     found = fit(
-        plant, [with_duties(rig, stretch) if rig else stretch], motor=rig.motor if rig else None
+        plant,
+        [with_duties(rig, stretch) if rig else stretch],
+        motor=rig.bare_motor if rig else None,
     )
     doubt = _doubt(found)
     variation = round(min((BIAS + DEVIATIONS * doubt) / SPREAD, MOST_VARIATION), 2)

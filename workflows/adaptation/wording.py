@@ -24,7 +24,11 @@ def excited(trial: Trial) -> str:
 
 
 def identified(model: Modelled, plant: Plant, rig: Rig | None) -> list[str]:
-    found, given, sizes = model.fit, Model(plant, rig.motor if rig else None), plant.usual_sizes()
+    found, given, sizes = (
+        model.fit,
+        Model(plant, rig.bare_motor if rig else None),
+        plant.usual_sizes(),
+    )
 
     def change(name: str) -> float:
         old, new = given.value(name), found.parameters[name]

@@ -15,7 +15,7 @@ import zmq
 from ...common.errors import InputError, RigloopError
 from ...hil import link, requests, sockets
 from ...hil.client import Service
-from ...hil.faults import Fault
+from ...hil.faults import UNPLUGGED, Fault
 from ...hil.names import Card, Claim
 from ...hil.requests import Reply
 from ...hil.service import LEASE_SECONDS
@@ -23,7 +23,6 @@ from ...hil.setups import Setup
 from ...hil.status import Status
 from ...hil.stopping import StopListener
 from ...hil.telemetry import Event, Ticks
-from ...hil.warden import UNPLUGGED
 from .channel import Over
 from .host import Host
 from .operations import Operations

@@ -96,7 +96,7 @@ class Host:
                 self._revision + 1,
             )
             item.value = self.setup
-        elif item.name == "refused":
+        elif item.name in ("refused", "problem"):
             self.problem = item.value
         elif item.name == "fault":
             self._fault, self._cause = item.value, None

@@ -62,6 +62,12 @@ class Station:
             sockets.beside(self.endpoint, welcome.stop or self.endpoint), self.keys
         )
         self._stack.callback(self.button.close)
+        self._stack.callback(self._cut_own_rig)
+
+    def _cut_own_rig(self) -> None:
+        """Its bridge is about to be killed, and could then not disable a drive."""
+        if self.physical and self.child and self.child.alive:
+            self.button.press(link.PATIENCE_SECONDS)
 
     def close(self) -> None:
         self._stack.close()

@@ -2,27 +2,28 @@
 
 import math
 import time
+from collections.abc import Sequence
 
 from ...plants.rig import Rig
 from ..faults import Fault
-from .sensing import Track
+from .track import Track
 
 HEAT_SECONDS = 10.0  # the time constant of a small motor's winding
 PUSHING, STILL_SECONDS = 0.4, 0.4  # This share of the limit, for this long, must move every joint.
-SPEED_CHANGE = (
-    0.15  # A car that changes its speed by this share of its top one must change its gap.
-)
+SPEED_CHANGE = 0.15  # of a car's top speed, which must change its gap
 
 
 class Watch:
-    def __init__(self, rig: Rig, tracks: list[Track]) -> None:
+    def __init__(self, rig: Rig, tracks: Sequence[Track]) -> None:
         self._tracks, self._motor = tracks, tracks[rig.plant.motor_sensor]
         self._heat, self._last_driven = 0.0, time.monotonic()  # The motor bears a heat of 1.
         self.refit(rig)
         self.restart()
 
     def refit(self, rig: Rig) -> None:
-        self._sustained = rig.motor.sustained * (rig.motor.stall or 0)
+        self._sustained = rig.motor.sustained * (
+            rig.motor.stall or math.inf
+        )  # A drive minds its own.
         self._pushing = PUSHING * rig.plant.command.high
         self._speed_change = SPEED_CHANGE * (rig.motor.free_speed or 0)
 
@@ -40,7 +41,7 @@ class Watch:
         )
         self._last_driven = time.monotonic()
         for track, (value, speed, pushed) in self._marks.items():
-            if abs(track.value - value) > 1.5 * track.sensor.step:
+            if abs(track.value - value) > 1.5 * track.step:
                 self._marks[track] = self._mark(track)
                 continue
             self._marks[track] = value, speed, pushed + seconds * (abs(force) > self._pushing)

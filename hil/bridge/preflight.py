@@ -1,6 +1,6 @@
 """What a rig goes through before a controller gets its motor: rest, a nudge, and homing.
 
-Opening the port reboots the board, so no zero is ever saved. Each is found again here.
+Opening a board's port reboots it, and a drive may have been off, so no zero is ever saved.
 """
 
 import itertools
@@ -11,8 +11,7 @@ from collections.abc import Callable, Iterator
 from ...common.errors import InputError
 from ...common.kernels import clip
 from ...plants.mechanism import Mechanism
-from ..faults import Fault
-from .device import RigFault
+from ..faults import Fault, RigFault
 from .hardware import Hardware
 
 PATIENCE_SECONDS = 120.0  # for the rig to come to rest, or to be homed
@@ -91,10 +90,12 @@ class Preflight:
 
     def _try_signs(self) -> tuple[list[float], list[str]]:
         """Where the links rest, and what moves the wrong way. Upright, the signs would mislead."""
+        self._hardware.check_armable()
         self._wait_for_rest()
         rests = [track.value for track in self._links]
         self._hardware.arm()
-        self._check_driver()
+        if not self._hardware.rig.drive:
+            self._check_driver()
         wrong = self._nudge()
         self._watch_return(rests)
         return rests, wrong
@@ -131,7 +132,7 @@ class Preflight:
                 if wound
                 else -damping * joint.rate
             )
-            hardware.answer(hardware.drive.duty(clip(force, -limit, limit)))
+            hardware.push(force)
             still = all(abs(link.rate) * self._unit < CALM_SPEED for link in self._links)
             calm = calm + 1 if still and not wound else 0
             if calm > plant.ticks(self._unit):
@@ -146,7 +147,7 @@ class Preflight:
             recent.append([track.value for track in self._checked])
             spans = [max(values) - min(values) for values in zip(*recent, strict=True)]
             if len(recent) == recent.maxlen and all(
-                span <= max(NUDGE[track.signal.unit] / 8, 3.5 * track.sensor.step)
+                span <= max(NUDGE[track.signal.unit] / 8, 3.5 * track.step)
                 for span, track in zip(spans, self._checked, strict=True)
             ):
                 return
@@ -159,7 +160,7 @@ class Preflight:
             for _ in self._seconds(seconds):
                 self._hardware.answer(duty)
         if abs(self._motor.value - before) > max(
-            NUDGE[self._motor.signal.unit] / 4, 4 * self._motor.sensor.step
+            NUDGE[self._motor.signal.unit] / 4, 4 * self._motor.step
         ):
             raise InputError(
                 'the motor jumped at almost no duty; an L298N or a BTS7960 needs driver = "two-pwm"'
@@ -175,21 +176,25 @@ class Preflight:
         for share in self._seconds(0.8 * self._unit):
             moves = {track: abs(track.value - before[track]) for track in self._checked}
             moved = any(move >= NUDGE[track.signal.unit] for track, move in moves.items())
-            moved &= self._hangs or all(
-                move > 4 * track.sensor.step for track, move in moves.items()
-            )
+            moved &= self._hangs or all(move > 4 * track.step for track, move in moves.items())
             force = 0.0 if moved else direction * min(1.0, 1.6 * share) * plant.command.high
-            hardware.answer(hardware.drive.duty(force, at_rest=True))
+            hardware.push(force, at_rest=True)
             if moved:
                 break
         expected = dict(
             zip(hardware.tracks, [direction * a for a in plant.response()], strict=True)
         )
         for track in self._checked:
-            if abs(track.value - before[track]) < 2.5 * track.sensor.step:
+            if abs(track.value - before[track]) < 2.5 * track.step:
+                channel = track.sensor.channel
+                parts = (
+                    f"motor.driver, and the wiring of {channel}"
+                    if channel
+                    else "and the drive's code"
+                )
                 raise InputError(
                     f"{track.signal.name} did not move when the motor pushed; check the motor's "
-                    f"power, motor.driver, and the wiring of {track.sensor.channel}"
+                    f"power, {parts}"
                 )
         return [
             track.signal.name
@@ -259,7 +264,7 @@ class Preflight:
             speed = clip((target - cart.position) / self._unit, -top, top)
             # Allowing for the measured speed's back-EMF would run away if the file overstated it.
             force = clip(stiffness * (speed - cart.rate), -limit, limit) + back_emf * speed
-            hardware.answer(hardware.drive.duty(force, at_rest=True))
+            hardware.push(force, at_rest=True)
             if abs(target - cart.position) < end / 20:
                 return
         raise RigFault(Fault.STALLED)

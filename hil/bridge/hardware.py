@@ -1,0 +1,107 @@
+"""What the bridge and the preflight need of any rig, in SI units and one sample at a time."""
+
+from collections import deque
+from collections.abc import Callable, Sequence
+
+import msgspec
+
+from ...common.kernels import Vector
+from ...plants.rig import Rig
+from ..faults import RigFault
+from .track import Track
+from .watch import Watch
+
+
+class Hardware:
+    """Making one opens the device and measures its link. `rig.plant.delay` is then the one in force.
+
+    Each `sample` must be followed by one `push` or one `answer`.
+    """
+
+    # Of the newest sample:
+    force: float  # that acted up to it
+    late: int  # commands that came late or never, since the sample before
+    latency_us: int  # of the slowest command since then; 0 if none came
+    interval_us: int  # since then
+
+    delay_ticks: int  # from a sample to the moment that the device gets its command
+    lockstep = False  # The device is a simulation that waits for each answer.
+    patience = 0.4  # s for the service's answer. The output is cut long before, without the bridge.
+
+    def __init__(self, rig: Rig, tracks: Sequence[Track]) -> None:
+        self.rig, self.tracks = rig, tracks
+        self.zeroed = self._armed = False
+        self.limits = rig.plant.command.low, rig.plant.command.high  # A live setting may tighten.
+        self.on_sample: Callable[[], None] = lambda: None
+        self._watch = Watch(rig, tracks)
+        self._outputs = deque([0.0], maxlen=1)  # from the one that acts now to the device's newest
+
+    @property
+    def backlog(self) -> int:
+        """How many samples have come after the one last taken."""
+        raise NotImplementedError
+
+    def start(self) -> None:
+        """Begin sampling, disarmed."""
+        raise NotImplementedError
+
+    def check_armable(self) -> None:
+        """Refuse at once what `arm` would refuse."""
+
+    def arm(self, escape: bool = False) -> None:
+        """Switch the motor on, at no force. `escape` allows backing off a limit switch."""
+        raise NotImplementedError
+
+    def push(self, force: float, at_rest: bool = False, state: Vector | None = None) -> None:
+        """Answer with a force, within `limits`. `at_rest` and `state` help a motor's model."""
+        raise NotImplementedError
+
+    def answer(self, output: int) -> None:
+        """Answer in the device's own unit, in which 0 is no force."""
+        raise NotImplementedError
+
+    def cut(self) -> None:
+        """Cut the output now. Any thread may, and it raises nothing."""
+        raise NotImplementedError
+
+    def finish(self) -> None:
+        """Cut the output, and stop sampling."""
+        raise NotImplementedError
+
+    def close(self) -> None:
+        self.cut()
+
+    def check_released(self) -> None:
+        """After `close`: refuse if the device cannot be opened again."""
+
+    def _read(self) -> int:
+        """Update the tracks and the newest sample's figures. Return the ticks that have passed."""
+        raise NotImplementedError
+
+    def sample(self) -> int:
+        """Take the next sample, and return how many ticks it comes after the last."""
+        ticks = self._read()
+        if self._armed and (fault := self._watch.fault(self.force, ticks / self.rig.plant.rate)):
+            raise RigFault(fault)
+        self.on_sample()
+        return ticks
+
+    def state(self) -> Vector:
+        tracks = self.tracks
+        return self.rig.plant.assembled(
+            [track.position for track in tracks], [track.rate for track in tracks]
+        )
+
+    def _keep_delay(self, needed: int) -> None:
+        """The rig file's delay, or the `needed` ticks of the link if those are more."""
+        rig = self.rig
+        self.delay_ticks = max(needed, round((rig.plant.delay - rig.motor.lag) * rig.plant.rate))
+        self.refit(rig)
+
+    def refit(self, rig: Rig) -> None:
+        """Take another model of the same rig. The zero, the link's delay and the heat stay."""
+        delay = self.delay_ticks / rig.plant.rate + rig.motor.lag
+        self.rig = msgspec.structs.replace(rig, plant=rig.plant.adjusted({"delay": delay}))
+        self.limits = rig.plant.command.low, rig.plant.command.high
+        self._outputs = deque([0.0], maxlen=1 + round(rig.motor.lag * rig.plant.rate))
+        self._watch.refit(rig)

@@ -1,0 +1,35 @@
+"""A sensor's value, its zero and its speed."""
+
+from ...controllers.estimator import observer_gains
+from ...plants.plant import Signal
+from ...plants.rig import Sensor
+
+ENCODER_BANDWIDTH = 0.3  # rad/s, for each Hz of the rate
+RANGE_BANDWIDTH = 4.0  # rad/s; a range sensor is coarse, and the gap changes slowly
+FINE_STEP = 1e-4  # rad or m, of a sensor whose step is not given
+
+
+class Track:
+    """One sensor in SI units, with a smoothed rate of change."""
+
+    def __init__(self, signal: Signal, sensor: Sensor, rate: float) -> None:
+        self.signal, self.sensor = signal, sensor
+        self.step = sensor.step or signal.step or FINE_STEP
+        self.zero = self.value = self.rate = self._smoothed = 0.0
+        self.ranging = signal.unit == "m" and sensor.is_analog
+        self.bandwidth = RANGE_BANDWIDTH if self.ranging else ENCODER_BANDWIDTH * rate
+        self._gains = observer_gains(self.bandwidth, rate)
+
+    @property
+    def position(self) -> float:
+        return self.value - self.zero
+
+    def follow(self, value: float, seconds: float | None) -> None:
+        """`seconds` have passed since the last value, or an unknown time."""
+        self.value = value
+        if seconds is None:
+            self._smoothed, self.rate = value, 0.0
+        else:
+            surprise = value - (expected := self._smoothed + self.rate * seconds)
+            self._smoothed = expected + self._gains[0] * surprise
+            self.rate += self._gains[1] * surprise

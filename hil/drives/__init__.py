@@ -1,0 +1,1 @@
+"""A drive of the user's own as a rig. docs/own-drive.md describes it."""
