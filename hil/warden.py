@@ -27,6 +27,7 @@ class Warden:
         self._stopped = False  # since the last episode began
         self._watch_at = self._cut_at = inf
         self._fresh = True  # The plant has had no session yet.
+        self._watching_fault = False  # This session began after the fault that is latched.
 
     def attached(self, again: bool) -> None:
         self._fresh, self._watch_at, self._loop.lost = True, inf, False
@@ -65,6 +66,7 @@ class Warden:
                 self._watch_at, loop.lost = 0.0, False
                 self._restart(arm=False)  # While it is still faulted, this acknowledges a stop.
                 loop.do("reset")
+                self._watching_fault = False
             case "watch" if not loop.start:
                 self._restart(arm=False)
             case "drive" if loop.physical and value is not None:
@@ -108,7 +110,7 @@ class Warden:
         assert start
         in_episode = self._episode_ticks < inf
         if guard.state is FAULTED:
-            stale = guard.fault == Fault.STALE_SAMPLE and not start.acknowledged
+            stale = guard.fault == Fault.STALE_SAMPLE and not self._watching_fault
             return start.arm or in_episode or stale or self._ends_run()
         if in_episode and guard.state is State.RESTING and not loop.physical:
             return True
@@ -167,3 +169,4 @@ class Warden:
         if loop.ticks_left:
             loop.begin(self._seed, arm=arm, resume=not self._fresh)
         self._fresh, self._watch_at = False, inf
+        self._watching_fault = loop.core.guard.state is FAULTED

@@ -10,11 +10,14 @@ from pathlib import Path
 ROOT = Path(__file__).resolve().parents[1]
 SETTINGS, TESTS = ROOT / "pyproject.toml", ROOT / "tests"
 WORKERS = ["-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]  # conftest.py sets the order.
+ARMING = ["--confcutdir", TESTS, TESTS / "hil" / "test_guard.py", TESTS / "hil" / "test_warden.py"]
 CHECKS = [
     ["ruff", "check", ROOT],
     ["ruff", "format", "--check", ROOT],
     ["mypy", "--config-file", SETTINGS, "-p", "rigloop"],
     ["lint-imports", SETTINGS],
+    ["coverage", "run", "--rcfile", SETTINGS, "-m", "pytest", "-q", *ARMING],
+    ["coverage", "report", "--rcfile", SETTINGS],
     ["pytest", "-q", *WORKERS, "--confcutdir", TESTS, TESTS, *sys.argv[1:]],
 ]
 
