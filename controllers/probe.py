@@ -10,7 +10,6 @@ from typing import Any, NamedTuple
 
 from ..common.kernels import Cells, Real, Vector, dot, each, kernel, unpack
 from ..plants.plant import Plant
-from .linear import mechanism
 from .method import Method, Now
 
 LEVELS, LEVEL_TIME = 160, 0.125  # the latter in the plant's own unit of time
@@ -34,4 +33,4 @@ class Probe(Method, frozen=True, kw_only=True, tag="probe"):
         return 2 * len(plant.states) + LEVELS
 
     def law(self, plant: Plant) -> Shake:
-        return Shake(LEVEL_TIME * mechanism(plant).time_unit)
+        return Shake(LEVEL_TIME * getattr(plant, "time_unit", 1.0))

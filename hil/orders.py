@@ -57,7 +57,7 @@ class Attach(Order):
 
 
 class Do(Order):
-    deed: str  # fetch, snapshot, last, or one that the warden knows
+    deed: str  # fetch, snapshot, report, last, or one that the warden knows
     value: Any = None
 
 

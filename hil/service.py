@@ -138,6 +138,8 @@ class Service:
                 return self._arrays
             case Do(deed="snapshot"):
                 loop.note("snapshot", loop.core.snapshot())
+            case Do(deed="report"):
+                self._reported = -inf
             case Do(deed="last"):
                 loop.duration = order.value
             case Do():

@@ -49,6 +49,8 @@ class Warden:
                     self._restart(arm=True)
                 loop.do("arm")
             case "permit" if guard.state is State.DISARMED:  # Episodes may now be ordered.
+                if value == "unwatched":  # It may be past a limit until the episode brings it back.
+                    loop.end()
                 loop.do("arm")
                 loop.do("rest")
             case "resume" if guard.state is State.RESTING and not loop.physical:
@@ -71,6 +73,8 @@ class Warden:
                 self._restart(arm=False)
             case "drive" if loop.physical and value is not None:
                 raise InputError("only a simulation can be driven by hand")
+            case "act":  # an agent's command, which only the host itself can order
+                loop.do("drive", value)
             case "fault" | "drive" | "rest":
                 self._stopped |= deed == "fault"
                 loop.do(deed, value)

@@ -28,7 +28,10 @@ class Valley(NamedTuple):
         speed = x[1] + steps * (self.power * forces[0] - self.slope * cos(3 * x[0]))
         speed = clip(speed, -TOP_SPEED, TOP_SPEED)
         position = x[0] + steps * speed
-        return clip(position, LEFT, RIGHT), where(position <= LEFT, 0.0, speed)
+        return self.confined((position, where(position <= LEFT, 0.0, speed)))
+
+    def confined(self, x: Vector) -> Vector:
+        return clip(x[0], LEFT, RIGHT), clip(x[1], -TOP_SPEED, TOP_SPEED)
 
 
 @kernel
