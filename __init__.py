@@ -25,6 +25,8 @@ if TYPE_CHECKING:
     from .workflows.adaptation.running import adapt as adapt
     from .workflows.checking.running import check as check
     from .workflows.emulation import emulate_rig as emulate_rig
+    from .workflows.environments.registry import make_env as make_env
+    from .workflows.environments.registry import register_envs as register_envs
     from .workflows.evaluation import evaluate as evaluate
     from .workflows.examples import copy_examples as copy_examples
     from .workflows.identification import identify as identify
@@ -60,6 +62,7 @@ _HOMES = {
     "plants.simulation": ("Simulation",),
     "workflows.adaptation.running": ("adapt",),
     "workflows.checking.running": ("check",),
+    "workflows.environments.registry": ("make_env", "register_envs"),
     "workflows.evaluation": ("evaluate",),
     "workflows.examples": ("copy_examples",),
     "workflows.identification": ("identify",),

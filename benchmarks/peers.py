@@ -5,7 +5,6 @@ import time
 import timeit
 
 import fuzzylite as fl
-import gymnasium
 import msgspec
 import numba
 import numpy as np
@@ -121,22 +120,6 @@ def act_microseconds(name):
     ]
 
 
-def gymnasium_return(episodes):
-    environment, controller, total = (
-        gymnasium.make("Acrobot-v1"),
-        rigloop.load("acrobot-gym-cacrl"),
-        0,
-    )
-    for seed in range(episodes):
-        seen, over = environment.reset(seed=seed)[0], False
-        controller.reset()
-        while not over:
-            torque = controller.act([*np.arctan2(seen[[1, 3]], seen[[0, 2]]), *seen[4:]])
-            seen, reward, ended, cut_short, _ = environment.step(round(torque) + 1)
-            total, over = total + reward, ended or cut_short
-    return total / episodes
-
-
 def main(quick):
     car, state = rigloop.load("car-fuzzy"), np.array([36.0, 20.0, 20.3])
     ours = microseconds(lambda: car.act(state), 20_000)
@@ -150,7 +133,3 @@ def main(quick):
     times = {name: act_microseconds(name) for name in rigloop.catalogue()["controllers"]}
     rows = [[name, act, act / empty] for name, (act, empty) in times.items()]
     table("The cost of `act`", ["Controller", "µs", "In empty numba calls"], rows)
-
-    episodes = 100 if quick else 1000
-    rows = [["acrobot-gym-cacrl", episodes, gymnasium_return(episodes)]]
-    table("Inside Gymnasium's Acrobot-v1", ["Controller", "Episodes", "Mean return"], rows)

@@ -15,6 +15,7 @@ NAMES = (
     "start",
     "following",
     "peers",
+    "environments",
     "rigs",
     "identification",
     "record",

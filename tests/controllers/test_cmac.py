@@ -1,7 +1,7 @@
-import gymnasium
 import numpy as np
 import pytest
 import rigloop
+from agents import gymnasium_return
 from hypothesis import given
 from hypothesis import strategies as st
 from rigloop.controllers.cmac.sarsa import Agent, Sarsa
@@ -102,12 +102,4 @@ def test_a_decision_is_held_when_the_loop_runs_faster():
 
 def test_the_recipe_averages_minus_65_or_better_inside_gymnasium():
     controller = rigloop.load(rigloop.train("acrobot-gym-cacrl", seed=1).controller)
-    environment, total = gymnasium.make("Acrobot-v1"), 0
-    for seed in range(1000):
-        seen, over = environment.reset(seed=seed)[0], False
-        controller.reset()
-        while not over:
-            torque = controller.act([*np.arctan2(seen[[1, 3]], seen[[0, 2]]), *seen[4:]])
-            seen, reward, ended, cut_short, _ = environment.step(round(torque) + 1)
-            total, over = total + reward, ended or cut_short
-    assert total / 1000 >= -65
+    assert gymnasium_return(controller, episodes=1000) >= -65
