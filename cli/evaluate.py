@@ -40,6 +40,7 @@ def evaluate(
     no_record: options.NoRecord = False,
     keys: options.Keys = None,
     threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
     force: options.Force = False,
     code: options.Code = None,
     json: options.Json = False,
@@ -61,13 +62,15 @@ def evaluate(
     if is_endpoint(plant) or (arm and is_rig_file(plant)):
         if sweep or scenario:
             raise InputError("--sweep and --scenario change the plant, so they need a simulation")
+        if scheduler is not None:
+            raise InputError("--scheduler spreads simulations, and trials on a rig take turns")
         given |= {"arm": arm, "record": record or (False if no_record else None), "keys": keys}
         return _on_rig(files, plant, given | {"force": force}, json)
     if arm or record:
         raise InputError("--arm and --record are for trials on a rig; name its file with --plant")
     if is_rig_file(plant):
         live.console.print("Simulating the rig's model. Add --arm to try the rig itself.")
-    given |= {"scenario": scenario, "threads": threads}
+    given |= {"scenario": scenario, "threads": threads, "scheduler": scheduler}
     if not sweep:
         return reports.evaluations(
             [evaluation.evaluate(file, plant, **given) for file in files], json

@@ -103,8 +103,12 @@ def train(
     ] = None,
     plant: options.Plant = None,
     seed: options.Seed = 0,
+    seeds: Annotated[
+        int, Option(metavar="N", help="Train from this many seeds, and keep the best.")
+    ] = 1,
     assignments: options.Assignments = None,
     threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
     force: options.Force = False,
     code: options.Code = None,
     json: options.Json = False,
@@ -120,8 +124,10 @@ def train(
             output or f"{Path(recipe).stem}.npz",
             plant=plant,
             seed=seed,
+            seeds=seeds,
             settings=options.settings_from(assignments),
             threads=threads,
+            scheduler=scheduler,
             force=force,
             on_progress=lambda checkpoint: show(checkpoint.stage, checkpoint.done),
         )
@@ -164,6 +170,7 @@ def reproduce(
     ] = None,
     seed: options.Seed = 0,
     threads: options.Threads = None,
+    scheduler: options.Scheduler = None,
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:
@@ -179,6 +186,7 @@ def reproduce(
             runs=runs,
             seed=seed,
             threads=threads,
+            scheduler=scheduler,
             force=force,
             on_progress=show,
         )

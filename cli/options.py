@@ -25,6 +25,10 @@ Assignments = Annotated[
 Threads = Annotated[
     int | None, Option(metavar="N", help="Use this many threads, and not every core.")
 ]
+Scheduler = Annotated[
+    str | None,
+    Option(metavar="ADDRESS", help="Spread the work over this Dask scheduler's workers."),
+]
 Force = Annotated[bool, Option("--force", help="Replace a file that exists.")]
 Json = Annotated[bool, Option("--json", help="Write the result as one JSON object.")]
 Scenario = Annotated[

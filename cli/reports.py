@@ -64,6 +64,12 @@ def training(result: "Training", plant: str | None, json: bool) -> None:
     if json:
         return as_json({key: value for key, value in vars(result).items() if key != "controller"})
     print(f"Searched {result.steps:,} steps in {result.search_cpu_s:.1f} CPU seconds.")
+    if result.candidates:
+        rates = result.candidates.values()
+        print(
+            f"Kept seed {result.seed}, the best of {len(rates)}. On the same plants, "
+            f"they succeeded from {min(rates):.1%} to {max(rates):.1%}."
+        )
     if result.success_rate is None:
         print(
             f"Interrupted. The {'best so far' if result.interrupted else 'result'} is in {result.path}"
@@ -71,7 +77,7 @@ def training(result: "Training", plant: str | None, json: bool) -> None:
         return
     print(f"It succeeds on {result.success_rate:.1%} of plants that it was not trained on.")
     if result.success_rate < 0.9:
-        print("To do better, try another --seed, a longer --set duration=S, or a stronger motor.")
+        print("To do better, try more --seeds, a longer --set duration=S, or a stronger motor.")
     on = f" --plant {plant}" if plant and not is_code(plant) else ""
     print(f"Saved. Run it with: rigloop run {result.path}{on}{code_options()}")
 

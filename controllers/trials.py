@@ -14,6 +14,7 @@ from ..plants.stages import Episode, Stages
 from .method import Pilot, memory_size
 
 BATCH_TICKS = 200_000  # Ctrl-C is heard between batches.
+ALL = slice(None)
 TALLY = (0.0,) * 6  # in limits, ticks, streak, ticks in the goal, summed squares, last command
 
 
@@ -60,19 +61,25 @@ def _try_out(
 
 
 class Trials:
-    """Episodes that run a stretch at a time, so that plant and controller can change between."""
+    """Episodes that run a stretch at a time, so that plant and controller can change between.
 
-    def __init__(self, plant: Plant, draw: Draw, threads: int, reported: bool = True) -> None:
-        self._plant, self._threads, self._reported = plant, threads, reported
-        count, self._outside_rows = len(draw.table), plant.stages().outside_rows
-        self._states, self._tallies = draw.starts.copy(), np.zeros((count, len(TALLY)))
+    Only those in `part` of each draw are run, and they go exactly as they would among all.
+    """
+
+    def __init__(
+        self, plant: Plant, draw: Draw, threads: int, reported: bool = True, part: slice = ALL
+    ) -> None:
+        self._plant, self._threads, self._reported, self._part = plant, threads, reported, part
+        self._states, self._outside_rows = draw.starts[part].copy(), plant.stages().outside_rows
+        count = len(self._states)
+        self._tallies = np.zeros((count, len(TALLY)))
         self._tallies[:, 0] = 1
         self._queues, self.memories = np.zeros((2, count, 1))
 
     def run(self, plant: Plant, pilot: Pilot, weights: Array, draw: Draw, until: int) -> None:
         """Carry on up to tick `until`, with the bodies and the outside inputs of `draw`."""
         rows, queue_length = draw.rows(plant.rate, whole_ticks=True)
-        self._queues = _widened(self._queues, queue_length)
+        rows, self._queues = rows[self._part], _widened(self._queues, queue_length)
         self.memories = _widened(self.memories, memory_size(pilot))
         carried = self._states, self._queues, self.memories, self._tallies
         stages = plant.stages()._replace(outside_rows=self._outside_rows)

@@ -1,13 +1,16 @@
 """Measures a controller on randomised plants."""
 
+import collections
 import copy
-from typing import Annotated
+import functools
+import itertools
+from collections.abc import Sequence
+from typing import Annotated, NamedTuple
 
 import msgspec
 import numpy as np
 from msgspec import Meta
 
-from ..common import system
 from ..common.errors import InputError
 from ..common.files import PathLike
 from ..common.settings import Changes, Seed, checked
@@ -22,11 +25,12 @@ from ..plants.plant import Plant
 from ..plants.simulation import pushed
 from . import own_trials
 from .scenarios import Step, read_scenario
+from .spreading.workers import Job, Turn, Workers, in_order, workers_at
 
 Episodes = Annotated[int, Meta(ge=1, le=1_000_000)]
-Threads = Annotated[int, Meta(ge=1, le=1024)]
 
 BATCH_NUMBERS = 4_000_000  # bounds the memory of the episodes that are drawn at a time
+JOB_TICKS = 20_000_000  # bounds the time for which a cancelled job runs on
 TRAINING, EVALUATION = 1, 2  # Separate streams, so that no seed evaluates on training's plants.
 
 
@@ -40,76 +44,33 @@ class Evaluation(msgspec.Struct, frozen=True):
     effort: float  # the mean over episodes of the command's root mean square
 
 
-def thread_count(threads: int | None) -> int:
-    return system.core_count() if threads is None else int(checked("threads", threads, Threads))
+class Test(NamedTuple):
+    """An evaluation that has been checked, and needs no file any more."""
 
+    steps: list[Step]
+    episodes: int
+    seed: int
 
-def _played(steps: list[Step], random: np.random.Generator, count: int, threads: int) -> Outcomes:
-    """`count` episodes through a scenario. Each keeps its own deviations from the plant throughout."""
-    plant, unspent = steps[0].setup.plant, copy.deepcopy(random)
-    first = plant.draw(random, count)
-    trials, program = Trials(plant, first, threads), None
-    forces, push_ends = first.outside, 0
-    ends = [*(step.tick for step in steps[1:]), plant.ticks(plant.duration)]
-    for (tick, setup, push), end in zip(steps, ends, strict=True):
-        earlier, program = program, setup.program()
-        if earlier and tick:
-            memories, trials.memories = trials.memories, np.zeros((count, program.memory))
-            hand_over(earlier, memories, program, trials.memories)
-        if push:
-            forces, push_ends = pushed(first.outside, push[0], plant), tick + plant.ticks(push[1])
-        draw = first if setup.plant is plant else setup.plant.draw(copy.deepcopy(unspent), count)
-        running = setup.plant, program.design.pilot(), setup.file.weights
-        if tick < min(push_ends, end):
-            trials.run(*running, draw._replace(outside=forces), min(push_ends, end))
-        if max(tick, push_ends) < end:
-            trials.run(*running, draw._replace(outside=first.outside), end)
-    return trials.outcomes()
+    def stream(self, batch: int) -> tuple[np.random.Generator, int]:
+        """The random numbers of a batch, and how many episodes a batch can hold."""
+        random = np.random.default_rng([EVALUATION, self.seed, batch])
+        one = self.steps[0].setup.plant.draw(random, 1)
+        return random, max(1, BATCH_NUMBERS // (one.table.size + one.outside.size))
 
+    def jobs(self, wanted: int) -> list[Job[Outcomes]]:
+        """At least `wanted` of them, if there are that many episodes."""
+        plant, batch = self.steps[0].setup.plant, self.stream(0)[1]
+        size = max(1, min(self.episodes // wanted, JOB_TICKS // plant.ticks(plant.duration)))
+        counts = [min(batch, self.episodes - done) for done in range(0, self.episodes, batch)]
+        return [
+            functools.partial(_played, self, number, count, slice(start, start + size))
+            for number, count in enumerate(counts)
+            for start in range(0, count, size)
+        ]
 
-def evaluate(
-    controller: PathLike | ControllerFile | AnyController,
-    plant: PathLike | Plant | None = None,
-    *,
-    episodes: int | None = None,
-    seed: int = 0,
-    settings: Changes | None = None,
-    scenario: PathLike | None = None,
-    threads: int | None = None,
-) -> Evaluation:
-    """Try `controller` on `episodes` plants (1000, or 20 for your own code) drawn around `plant`.
-
-    `settings` change the plant or the gains first, and a `scenario` file changes them in each
-    episode. The draw follows from `seed`, and never from `threads`.
-    """
-    usual = own_trials.EPISODES if is_own(controller) else 1000
-    episodes = checked("episodes", usual if episodes is None else episodes, Episodes)
-    random = np.random.default_rng([EVALUATION, checked("seed", seed, Seed)])
-    if is_endpoint(plant):
-        raise InputError(
-            "evaluate simulates its own plants: name a preset or a file, not an endpoint"
-        )
-    if is_own(controller):
-        if scenario:
-            raise InputError("evaluate takes no scenario for your own controller; use `run`")
-        return _summed_up(*own_trials.try_own(controller, plant, settings or {}, random, episodes))
-    file = read_controller(controller)
-    own, others = split_settings(settings or {})
-    tested = load_plant(file.plant if plant is None else plant, others)
-    file.check_runs_on(tested)
-    steps = [Step(0, Setup(file, tested).changed(own), None)]
-    steps += read_scenario(scenario, steps[0].setup) if scenario else []
-    if steps[-1].tick >= tested.ticks(tested.duration):
-        raise InputError(
-            f"{scenario}: its last event comes after the episode's {tested.duration:g} s; "
-            "add --set duration=S"
-        )
-    one = tested.draw(random, 1)
-    batch = max(1, BATCH_NUMBERS // (one.table.size + one.outside.size))
-    counts = [min(batch, episodes - done) for done in range(0, episodes, batch)]
-    batches = [_played(steps, random, count, thread_count(threads)) for count in counts]
-    outcomes = Outcomes(*map(np.concatenate, zip(*batches, strict=True)))
-    return _summed_up(file.name, tested.rate, outcomes)
+    def summed_up(self, parts: list[Outcomes]) -> Evaluation:
+        outcomes, setup = Outcomes(*map(np.concatenate, zip(*parts, strict=True))), self.steps[0][1]
+        return _summed_up(setup.file.name, setup.plant.rate, outcomes)
 
 
 def _summed_up(name: str, rate: float, outcomes: Outcomes) -> Evaluation:
@@ -123,3 +84,107 @@ def _summed_up(name: str, rate: float, outcomes: Outcomes) -> Evaluation:
         mean_steps=float(outcomes.seconds.mean() * rate),
         effort=float(outcomes.effort.mean()),
     )
+
+
+def _played(test: Test, batch: int, count: int, part: slice, turn: Turn) -> Outcomes:
+    """`part` of a batch of `count` episodes, through a scenario.
+
+    Each episode keeps its own deviations from the plant throughout.
+    """
+    steps, random = test.steps, test.stream(batch)[0]
+    plant, unspent = steps[0].setup.plant, copy.deepcopy(random)
+    first = plant.draw(random, count)
+    trials, program = Trials(plant, first, turn.threads, part=part), None
+    forces, push_ends = first.outside, 0
+    ends = [*(step.tick for step in steps[1:]), plant.ticks(plant.duration)]
+    for (tick, setup, push), end in zip(steps, ends, strict=True):
+        earlier, program = program, setup.program()
+        if earlier and tick:
+            memories = trials.memories
+            trials.memories = np.zeros((len(memories), program.memory))
+            hand_over(earlier, memories, program, trials.memories)
+        if push:
+            forces, push_ends = pushed(first.outside, push[0], plant), tick + plant.ticks(push[1])
+        draw = first if setup.plant is plant else setup.plant.draw(copy.deepcopy(unspent), count)
+        running = setup.plant, program.design.pilot(), setup.file.weights
+        if tick < min(push_ends, end):
+            trials.run(*running, draw._replace(outside=forces), min(push_ends, end))
+        if max(tick, push_ends) < end:
+            trials.run(*running, draw._replace(outside=first.outside), end)
+    return trials.outcomes()
+
+
+def _check_simulated(plant: object) -> None:
+    if is_endpoint(plant):
+        raise InputError(
+            "evaluate simulates its own plants: name a preset or a file, not an endpoint"
+        )
+
+
+def prepared(
+    controller: PathLike | ControllerFile,
+    plant: PathLike | Plant | None = None,
+    episodes: int = 1000,
+    seed: int = 0,
+    settings: Changes | None = None,
+    scenario: PathLike | None = None,
+) -> Test:
+    episodes, seed = checked("episodes", episodes, Episodes), checked("seed", seed, Seed)
+    _check_simulated(plant)
+    file = read_controller(controller)
+    own, others = split_settings(settings or {})
+    tested = load_plant(file.plant if plant is None else plant, others)
+    file.check_runs_on(tested)
+    steps = [Step(0, Setup(file, tested).changed(own), None)]
+    steps += read_scenario(scenario, steps[0].setup) if scenario else []
+    if steps[-1].tick >= tested.ticks(tested.duration):
+        raise InputError(
+            f"{scenario}: its last event comes after the episode's {tested.duration:g} s; "
+            "add --set duration=S"
+        )
+    return Test(steps, episodes, seed)
+
+
+def carried_out(tests: Sequence[Test], workers: Workers) -> list[Evaluation]:
+    plans = [test.jobs(-(-workers.slots // len(tests))) for test in tests]
+    owners = [(index, place) for index, jobs in enumerate(plans) for place in range(len(jobs))]
+    parts: dict[int, dict[int, Outcomes]] = collections.defaultdict(dict)
+    results = {}
+    for number, outcomes in workers.finished(itertools.chain(*plans)):
+        index, place = owners[number]
+        parts[index][place] = outcomes
+        if len(parts[index]) == len(plans[index]):  # Summing up now keeps a long sweep small.
+            results[index] = tests[index].summed_up(in_order(parts.pop(index).items()))
+    return in_order(results.items())
+
+
+def evaluate(
+    controller: PathLike | ControllerFile | AnyController,
+    plant: PathLike | Plant | None = None,
+    *,
+    episodes: int | None = None,
+    seed: int = 0,
+    settings: Changes | None = None,
+    scenario: PathLike | None = None,
+    threads: int | None = None,
+    scheduler: str | None = None,
+) -> Evaluation:
+    """Try `controller` on `episodes` plants (1000, or 20 for your own code) drawn around `plant`.
+
+    `settings` change the plant or the gains first, and a `scenario` file changes them in each
+    episode. With the address of a Dask `scheduler`, its workers share the episodes. The draw
+    follows from `seed`, and never from `threads` or `scheduler`.
+    """
+    usual = own_trials.EPISODES if is_own(controller) else 1000
+    episodes = checked("episodes", usual if episodes is None else episodes, Episodes)
+    if is_own(controller):
+        _check_simulated(plant)
+        if scenario:
+            raise InputError("evaluate takes no scenario for your own controller; use `run`")
+        if scheduler is not None:
+            raise InputError("your own controller runs only on this machine; leave out --scheduler")
+        random = np.random.default_rng([EVALUATION, checked("seed", seed, Seed)])
+        return _summed_up(*own_trials.try_own(controller, plant, settings or {}, random, episodes))
+    test = prepared(controller, plant, episodes, seed, settings, scenario)
+    with workers_at(scheduler, threads) as workers:
+        return carried_out([test], workers)[0]

@@ -14,8 +14,8 @@ from ..controllers.files import ControllerFile, read_controller
 from ..controllers.scorecard import Figures, Scorecard, performance
 from ..plants.acrobot import PRESETS, Acrobot
 from ..plants.disturbances import SWEEPS, draw_scenes, random_pulses
-from .evaluation import thread_count
 from .scoring_plot import draw_score
+from .spreading.workers import thread_count
 
 BENCHMARK = "acrobot-realaigym"
 SCORING = 3  # a stream apart from training's and evaluation's

@@ -15,7 +15,8 @@ from ..common.files import PathLike
 from ..common.settings import Changes, Number, checked
 from ..controllers.files import ControllerFile, read_controller
 from ..plants.plant import Plant
-from .evaluation import evaluate
+from .evaluation import carried_out, prepared
+from .spreading.workers import workers_at
 
 WORKING = 0.9  # the success rate from which a controller counts as working
 MAX_VALUES = 1000
@@ -58,15 +59,15 @@ def sweep(
     plant: PathLike | Plant | None = None,
     *,
     episodes: int = 200,
+    seed: int = 0,
     settings: Changes | None = None,
+    scenario: PathLike | None = None,
     plot: PathLike | None = None,
     force: bool = False,
-    **others: Any,
+    threads: int | None = None,
+    scheduler: str | None = None,
 ) -> Sweep:
-    """`evaluate` each controller at each of `values`, on the same draws, and draw it in `plot`.
-
-    `others` go to `evaluate`.
-    """
+    """`evaluate` each controller at each of `values`, on the same draws, and draw it in `plot`."""
     values = sorted(
         checked(
             "values", values, Annotated[list[Number], Meta(min_length=1, max_length=MAX_VALUES)]
@@ -75,13 +76,16 @@ def sweep(
     path = Path(plot) if plot else None
     if path:
         check_figure_path(path, force)
-    curves = []
-    for file in [read_controller(controller) for controller in controllers]:
-        points = ({**(settings or {}), setting: value} for value in values)
-        rates = [
-            evaluate(file, plant, episodes=episodes, settings=point, **others).success_rate
-            for point in points
-        ]
+    files, curves = [read_controller(controller) for controller in controllers], []
+    tests = [
+        prepared(file, plant, episodes, seed, {**(settings or {}), setting: value}, scenario)
+        for file in files
+        for value in values
+    ]
+    with workers_at(scheduler, threads) as workers:
+        results = iter(carried_out(tests, workers))
+    for file in files:
+        rates = [next(results).success_rate for _ in values]
         runs = itertools.groupby(zip(values, rates, strict=True), lambda point: point[1] >= WORKING)
         spans = [[value for value, _ in run] for works, run in runs if works]
         curves.append(Curve(file.name, rates, [(span[0], span[-1]) for span in spans]))

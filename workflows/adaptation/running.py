@@ -12,10 +12,10 @@ from ...hil.sockets import is_endpoint
 from ...hil.status import Adapting, Status
 from ...plants.catalogue import is_rig_file, load_plant
 from ...plants.plant import Plant
-from ..evaluation import thread_count
 from ..live.host import Host
 from ..live.hosting import Plan, host_run
 from ..live.operations import Operations
+from ..spreading.workers import thread_count
 from .outputs import adapted_paths
 
 

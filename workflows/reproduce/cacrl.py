@@ -27,11 +27,11 @@ def _lengths(study: Study, credit: bool, step_size: float, purpose: int, runs: i
     _, plant, method, _ = RECIPES["paper-acrobot-cacrl"]
     plant = plant.adjusted({"start_spread": 0.01})
 
-    def learn(run: int) -> Array:
-        draw = plant.draw(study.random(purpose, run), EPISODES)
+    def learn(random: np.random.Generator) -> Array:
+        draw = plant.draw(random, EPISODES)
         return Agent(Sarsa(credit=credit), plant, method).episodes(draw, step_size)
 
-    return np.array(study.repeat(f"{NAMES[credit]} at β {step_size:g}", runs, learn))
+    return np.array(study.repeat(f"{NAMES[credit]} at β {step_size:g}", runs, learn, purpose))
 
 
 def swing_up(study: Study) -> Any:

@@ -26,22 +26,25 @@ CASES = {
 }
 
 
-def _learn(study: Study, case: str, run: int) -> tuple[Student, Array]:
+def _learn(case: str, random: np.random.Generator) -> tuple[Student, Array]:
     """A student, and how many problems it solved after each update."""
     method, settings, _ = CASES[case]
-    student, solved = Student(settings, load_plant("paper-car"), method, study.random(run)), []
+    student, solved = Student(settings, load_plant("paper-car"), method, random), []
     for _ in range(UPDATES):
         student.update()
         solved.append(student.problems.solved(student.weights))
     return student, np.array(solved)
 
 
+def _solved(case: str, random: np.random.Generator) -> Array:
+    return _learn(case, random)[1]
+
+
 def learning(study: Study) -> Any:
     figure, runs = new_figure(8, 4.8), study.count(quick=30, full=100)
     axes = figure.subplots()
     for case, (_, _, limit) in CASES.items():
-        results = study.repeat(case, runs, functools.partial(_learn, study, case))
-        solved = np.array([counts for _, counts in results])
+        solved = np.array(study.repeat(case, runs, functools.partial(_solved, case)))
         every = solved == COUNT
         study.how_many(
             f"{case}: runs that solve all 16 within {limit} updates",
@@ -61,7 +64,7 @@ def learning(study: Study) -> Any:
 
 
 def _learned(case: str, study: Study) -> Any:
-    student, figure = _learn(study, case, run=0)[0], new_figure(11, 7)
+    student, figure = _learn(case, study.random(0))[0], new_figure(11, 7)
     CASES[case][0].draw(figure, student.problems.plant, student.weights, {"reward": student.reward})
     figure.suptitle(f"{case}: the first run")
     return figure

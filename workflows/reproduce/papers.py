@@ -11,7 +11,7 @@ from ...common.errors import InputError, unknown
 from ...common.figures import save_figure
 from ...common.files import PathLike, check_writable, write_atomically
 from ...common.settings import Seed, checked
-from ..evaluation import thread_count
+from ..spreading.workers import workers_at
 from . import cacrl, fuzzy, swarm
 from .study import Row, Study
 
@@ -38,30 +38,36 @@ def reproduce(
     runs: int | None = None,
     seed: int = 0,
     threads: int | None = None,
+    scheduler: str | None = None,
     force: bool = False,
     on_progress: Callable[[str, float], None] = lambda stage, done: None,
 ) -> Reproduction:
     """Rerun the experiments of "swarm", "fuzzy" or "cacrl", into `folder` or reproduce-PAPER.
 
     `full` takes the paper's own counts, and `runs` sets how often each experiment is repeated.
-    Files that exist are replaced only with `force`.
+    With the address of a Dask `scheduler`, its workers share the runs. Files that exist are
+    replaced only with `force`.
     """
     if paper not in PAPERS:
         raise unknown("paper", paper, PAPERS)
     runs = None if runs is None else checked("runs", runs, Runs)
-    study = Study(full, runs, checked("seed", seed, Seed), thread_count(threads), on_progress)
-    folder = Path(f"reproduce-{paper}" if folder is None else folder)
-    try:
-        folder.mkdir(parents=True, exist_ok=True)
-    except OSError as error:
-        raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from None
-    for name in ("table.md", *PAPERS[paper]):
-        check_writable(folder / name, force)
-
-    for name, experiment in PAPERS[paper].items():
-        save_figure(experiment(study), folder / name)
+    seed, folder = checked("seed", seed, Seed), Path(folder or f"reproduce-{paper}")
+    with workers_at(scheduler, threads) as workers:
+        _make_room(folder, ["table.md", *PAPERS[paper]], force)
+        study = Study(full, runs, seed, workers, on_progress)
+        for name, experiment in PAPERS[paper].items():
+            save_figure(experiment(study), folder / name)
     lines = [Reproduction.headings, ["---"] * 5, *(row.cells() for row in study.rows)]
     write_atomically(
         folder / "table.md", "".join(f"| {' | '.join(line)} |\n" for line in lines).encode()
     )
     return Reproduction(folder, study.rows)
+
+
+def _make_room(folder: Path, names: list[str], force: bool) -> None:
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError as error:
+        raise InputError(f"{folder}: cannot make this folder: {error.strerror}") from None
+    for name in names:
+        check_writable(folder / name, force)

@@ -1,7 +1,7 @@
-"""What the reproductions share: their counts, seeds and threads, and rows with 95% intervals."""
+"""What the reproductions share: their counts, seeds and workers, and rows with 95% intervals."""
 
+import functools
 from collections.abc import Callable
-from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
@@ -10,8 +10,10 @@ import numpy as np
 from scipy import stats
 
 from ...common.kernels import Array
+from ..spreading.workers import Turn, Workers, in_order
 
 T = TypeVar("T")
+GROUP = 48  # runs; fixed, so that no result depends on how many workers there are
 
 
 class Row(msgspec.Struct, frozen=True):
@@ -40,12 +42,16 @@ def margin(values: Array) -> Array:
     return stats.t.ppf(0.975, len(values) - 1) * stats.sem(values)
 
 
+def _run(job: Callable[[np.random.Generator], T], random: np.random.Generator, _: Turn) -> T:
+    return job(random)
+
+
 @dataclass
 class Study:
     full: bool
     runs: int | None
     seed: int
-    threads: int
+    workers: Workers
     on_progress: Callable[[str, float], None]
     rows: list[Row] = field(default_factory=list)
 
@@ -55,14 +61,24 @@ class Study:
     def random(self, *key: int) -> np.random.Generator:
         return np.random.default_rng([self.seed, *key])
 
-    def repeat(self, stage: str, runs: int, job: Callable[[int], T]) -> list[T]:
-        """`job` for each run, on all threads."""
+    def repeat(
+        self, stage: str, runs: int, job: Callable[[np.random.Generator], T], *key: int
+    ) -> list[T]:
+        """`job` for each run, with the random numbers of `key` and that run."""
+        jobs = (functools.partial(_run, job, self.random(*key, run)) for run in range(runs))
         results = []
-        with ThreadPoolExecutor(self.threads) as pool:
-            for result in pool.map(job, range(runs)):
-                results.append(result)
-                self.on_progress(stage, len(results) / runs)
-        return results
+        for numbered in self.workers.side_by_side(jobs):
+            results.append(numbered)
+            self.on_progress(stage, len(results) / runs)
+        return in_order(results)
+
+    def in_groups(self, runs: int, job: Callable[[np.random.Generator, int, Turn], T]) -> list[T]:
+        """`job` for each group of runs that are computed together, with the group's size."""
+        jobs = [
+            functools.partial(job, self.random(group), min(GROUP, runs - first))
+            for group, first in enumerate(range(0, runs, GROUP))
+        ]
+        return in_order(self.workers.followed(jobs, self.on_progress))
 
     def mean(self, measure: str, paper: str, values: Any) -> None:
         values = np.asarray(values, float)

@@ -1,5 +1,6 @@
 """Fix and Geist's three experiments."""
 
+import functools
 from collections.abc import Iterator
 from typing import Any
 
@@ -15,20 +16,29 @@ from ...controllers.swarm.search import SwarmSearch
 from ...controllers.trials import Outcomes, try_out
 from ...plants.plant import Draw
 from ...plants.simulation import Simulation
+from ..spreading.workers import Turn
 from .study import Study, curve
+
+POSITIONS, SPEEDS = np.meshgrid(np.linspace(-1.2, 0.49, 50), np.linspace(-0.07, 0.07, 50))
+ACROBOT = "paper-acrobot-swarm"
 
 
 class Swarms:
     """Many swarms on one recipe. Every score comes from episodes of its own."""
 
     def __init__(
-        self, study: Study, recipe: str, runs: int, noisy: bool = True, keep_records: bool = False
+        self,
+        recipe: str,
+        random: np.random.Generator,
+        runs: int,
+        turn: Turn,
+        noisy: bool = True,
+        keep_records: bool = False,
     ) -> None:
         _, self.plant, self.method, search = RECIPES[recipe]
         assert isinstance(search, SwarmSearch)
-        self._study, self._recipe, self._search = study, recipe, search
-        self._random = study.random()
-        self._rollouts = search.rollouts(self.plant, self.method, study.threads)
+        self._recipe, self._random, self._turn, self._search = recipe, random, turn, search
+        self._rollouts = search.rollouts(self.plant, self.method, turn.threads)
         size = self.method.weight_count(self.plant)
         self.swarm = Swarm(size, search.bound, self._random, runs, keep_records, noisy)
         self._only_episode = None if noisy else self.draw(1)
@@ -47,32 +57,29 @@ class Swarms:
         count = count or self._search.iterations
         for iteration in range(1, count + 1):
             self.swarm.step(lambda weights: self.scores(weights, self._search.episodes))
-            self._study.on_progress(self._recipe, iteration / count)
+            self._turn.report(self._recipe, iteration / count)
             yield iteration
 
     def exactly(self, weights: Array, draw: Draw) -> Outcomes:
         """In float64 with library functions, as opposed to the search's own arithmetic."""
         pilot = self.method.pilot(self.plant, self.plant.rate)
-        return try_out(self.plant, pilot, weights.astype(float), draw, self._study.threads)
+        return try_out(self.plant, pilot, weights.astype(float), draw, self._turn.threads)
 
-    def controller(self, weights: Array) -> Controller:
-        origin, plant = Origin(self._recipe, self._study.seed, {}), self.plant
-        return Controller(
-            ControllerFile(self._recipe, plant, self.method, plant.rate, weights, origin, {})
-        )
+
+def _pendulums(
+    episodes: int, keep_records: bool, random: np.random.Generator, count: int, turn: Turn
+) -> Array:
+    """Steps balanced, by run and iteration."""
+    runs = Swarms("paper-pendulum-swarm", random, count, turn, keep_records=keep_records)
+    return np.array([runs.scores(runs.swarm.winners, episodes) for _ in runs.iterations()]).T
 
 
 def pendulum(study: Study) -> Any:
     figure, episodes = new_figure(7, 4.2), 500 if study.full else 32
     axes = figure.subplots()
     for label, keep_records in (("Pendulum", False), ("Pendulum, keeping lucky records", True)):
-        runs = Swarms(
-            study,
-            "paper-pendulum-swarm",
-            study.count(quick=48, full=1000),
-            keep_records=keep_records,
-        )
-        lengths = np.array([runs.scores(runs.swarm.winners, episodes) for _ in runs.iterations()]).T
+        job = functools.partial(_pendulums, episodes, keep_records)
+        lengths = np.vstack(study.in_groups(study.count(quick=48, full=1000), job))
         balances = lengths >= 0.99 * 3000
         first = balances.argmax(axis=1)[balances.any(axis=1)] + 1
         study.how_many(
@@ -88,15 +95,27 @@ def pendulum(study: Study) -> Any:
     return figure
 
 
-def mountain_car(study: Study) -> Any:
-    runs = Swarms(study, "paper-mountain-car-swarm", study.count(quick=30, full=1000))
+def _mountain_cars(
+    episodes: int, random: np.random.Generator, count: int, turn: Turn
+) -> tuple[Array, Array, list[Array]]:
+    """Steps by run and iteration, each run's in the end, and the first run's before and after."""
+    runs = Swarms("paper-mountain-car-swarm", random, count, turn)
     untrained = runs.swarm.positions[0, 0].copy()
-    episodes = 1000 if study.full else 32
     steps = np.array([1 - runs.scores(runs.swarm.winners, episodes) for _ in runs.iterations()]).T
-    final = [
-        runs.exactly(weights, runs.draw(1000)).seconds.mean() * runs.plant.rate
-        for weights in runs.swarm.winners
-    ]
+
+    def lengths(weights: Array, draw: Draw) -> Array:
+        return runs.exactly(weights, draw).seconds * runs.plant.rate
+
+    final = np.array([lengths(weights, runs.draw(1000)).mean() for weights in runs.swarm.winners])
+    starts = runs.draw(POSITIONS.size)
+    starts.starts[:] = np.column_stack([POSITIONS.ravel(), SPEEDS.ravel()])
+    return steps, final, [lengths(each, starts) for each in (untrained, runs.swarm.winners[0])]
+
+
+def mountain_car(study: Study) -> Any:
+    job = functools.partial(_mountain_cars, 1000 if study.full else 32)
+    groups = study.in_groups(study.count(quick=30, full=1000), job)
+    steps, final = (np.concatenate([group[i] for group in groups]) for i in range(2))
     study.mean("Mountain car: steps to the goal after 500 iterations", "a plot", final)
 
     figure = new_figure(13, 4)
@@ -107,17 +126,9 @@ def mountain_car(study: Study) -> Any:
         ylabel="steps to the goal",
         title="Mountain car: the swarm's best policy",
     )
-    positions, speeds = np.meshgrid(np.linspace(-1.2, 0.49, 50), np.linspace(-0.07, 0.07, 50))
-    starts = runs.draw(positions.size)
-    starts.starts[:] = np.column_stack([positions.ravel(), speeds.ravel()])
-    for axes, title, weights in zip(
-        maps,
-        ("A starting policy", "A trained policy"),
-        (untrained, runs.swarm.winners[0]),
-        strict=True,
-    ):
-        lengths = runs.exactly(weights, starts).seconds.reshape(positions.shape) * runs.plant.rate
-        mesh = axes.pcolormesh(positions, speeds, lengths, vmin=0, vmax=200)
+    titles = "A starting policy", "A trained policy"
+    for axes, title, lengths in zip(maps, titles, groups[0][2], strict=True):
+        mesh = axes.pcolormesh(POSITIONS, SPEEDS, lengths.reshape(SPEEDS.shape), vmin=0, vmax=200)
         axes.set(
             xlabel="starting position",
             ylabel="starting velocity",
@@ -128,17 +139,25 @@ def mountain_car(study: Study) -> Any:
     return figure
 
 
-def acrobot(study: Study) -> Any:
-    runs = Swarms(study, "paper-acrobot-swarm", study.count(quick=48, full=300), noisy=False)
-    iterations = runs.iterations(0 if study.full else 1000)
-    searched = np.array([runs.swarm.best_scores.max(axis=0) for _ in iterations]).T
+def _acrobots(
+    iterations: int, random: np.random.Generator, count: int, turn: Turn
+) -> tuple[Array, Array, Array]:
+    """The search's scores by run and iteration, and each run's best score and weights."""
+    runs = Swarms(ACROBOT, random, count, turn, noisy=False)
+    searched = np.array([runs.swarm.best_scores.max(axis=0) for _ in runs.iterations(iterations)]).T
     # The swing is chaotic, so a score holds only for the arithmetic that found it. Each particle's
     # best is therefore scored again in float64, and only those scores are reported.
     start, bests = runs.draw(1), runs.swarm.bests
     exact = np.array(
         [[runs.exactly(weights, start).goal_ticks[0] for weights in row] for row in bests]
     )
-    scores = exact.max(axis=0)
+    return searched, exact.max(axis=0), bests[exact.argmax(axis=0), range(count)]
+
+
+def acrobot(study: Study) -> Any:
+    job = functools.partial(_acrobots, 0 if study.full else 1000)
+    groups = study.in_groups(study.count(quick=48, full=300), job)
+    searched, scores, bests = map(np.concatenate, zip(*groups, strict=True))
     study.single(
         "Acrobot: most steps in the goal out of 2,000, over all runs",
         "about 1,600",
@@ -155,14 +174,14 @@ def acrobot(study: Study) -> Any:
     learning.set(
         xlabel="iteration", ylabel="steps in the goal", title="Acrobot: the search's own scores"
     )
-    controller = runs.controller(bests[np.unravel_index(exact.argmax(), exact.shape)].astype(float))
-    simulation, angles = Simulation(runs.plant), []
-    for _ in range(runs.plant.ticks(runs.plant.duration)):
+    _, plant, method, _ = RECIPES[ACROBOT]
+    best, origin = bests[scores.argmax()].astype(float), Origin(ACROBOT, study.seed, {})
+    controller = Controller(ControllerFile(ACROBOT, plant, method, plant.rate, best, origin, {}))
+    simulation, angles = Simulation(plant), []
+    for _ in range(plant.ticks(plant.duration)):
         simulation.step(controller.act(simulation.measured))
         angles.append(simulation.measured[:2])
-    motion.plot(
-        np.arange(len(angles)) / runs.plant.rate, np.divide(angles, np.pi), label=("q1", "q2")
-    )
+    motion.plot(np.arange(len(angles)) / plant.rate, np.divide(angles, np.pi), label=("q1", "q2"))
     motion.set(
         xlabel="time (s)",
         ylabel="angle (π rad)",

@@ -1,0 +1,1 @@
+"""Runs jobs on this machine's threads, or on the workers of a Dask scheduler."""
