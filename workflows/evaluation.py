@@ -5,7 +5,7 @@ import copy
 import functools
 import itertools
 from collections.abc import Sequence
-from typing import Annotated, NamedTuple
+from typing import Annotated, Any, NamedTuple
 
 import msgspec
 import numpy as np
@@ -122,7 +122,7 @@ def _check_simulated(plant: object) -> None:
 
 
 def prepared(
-    controller: PathLike | ControllerFile,
+    controller: Any,  # as `read_controller` takes it
     plant: PathLike | Plant | None = None,
     episodes: int = 1000,
     seed: int = 0,
