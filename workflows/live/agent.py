@@ -17,12 +17,11 @@ from ...common.files import PathLike
 from ...common.kernels import Vector
 from ...controllers.files import ControllerFile, Origin
 from ...controllers.probe import Probe
-from ...hil.faults import ADVICE, Fault
+from ...hil.faults import ADVICE, UNPLUGGED, Fault
 from ...hil.guard import State
 from ...hil.journal import CODES
 from ...hil.orders import Do, Episode, Options
 from ...hil.telemetry import Event, Ticks
-from ...hil.warden import UNPLUGGED
 from ...plants.plant import Plant
 from .channel import Over
 from .host import Host
