@@ -1,6 +1,7 @@
 """The user's own controller, from a file and from a script."""
 
 import json
+import sys
 import threading
 from pathlib import Path
 
@@ -64,6 +65,8 @@ def test_its_page_runs_word_for_word():
     ],
 )
 def test_the_examples_succeed(name, plant, settings):
+    if "onnx" in name and sys.version_info >= (3, 15):
+        pytest.importorskip("onnxruntime", reason="ONNX Runtime has no wheel for this Python")
     result = rigloop.evaluate(EXAMPLES / name, plant, episodes=3, settings=settings)
     assert (result.episodes, result.success_rate) == (3, 1)
 
