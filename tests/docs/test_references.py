@@ -45,7 +45,7 @@ def test_every_link_and_anchor_resolves(page):
 
 def test_the_readme_leads_to_every_page():
     linked = {target for target, _ in links(ROOT / "README.md")}
-    assert not set(ROOT.glob("docs/*.md")) - linked
+    assert not [page.name for page in ROOT.glob("docs/*.md") if page not in linked]
 
 
 def commands(group, words=()):
