@@ -1,17 +1,10 @@
-"""The closed loop of `acrobot-swarm`'s training, written for JAX on one core.
+"""The closed loop of `acrobot-swarm`'s training, written out for JAX with all that it can share.
 
-Every quantity is its own float32 array across episodes, so that XLA can fuse and vectorise the
-step, and the controller's constants are baked in. FORMS are the variants worth timing.
+It skips what this plant never needs, such as limits and pushes, and so beats the traced form.
 """
 
 import itertools
 import math
-import os
-
-os.environ["XLA_FLAGS"] = (
-    "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512 "
-    "--xla_cpu_enable_fast_math=true --xla_cpu_enable_fast_min_max=true"
-)
 
 import jax
 import jax.numpy as jnp
@@ -19,10 +12,8 @@ import numpy as np
 from rigloop.common.lane_maths import COSINE, SINE
 from rigloop.plants.mechanism import SLIP_SPEED
 
-FORMS = list(itertools.product(("library", "polynomial"), (1, 2)))
 
-
-def _polynomial_sincos(angle):
+def sincos(angle):
     turns = angle * (1 / math.tau)
     turns -= jnp.rint(turns)
     square, sine, cosine = turns * turns, SINE[0], COSINE[0]
@@ -40,9 +31,8 @@ def _wrap(angle):
     return angle - math.tau * jnp.rint(angle * (1 / math.tau))
 
 
-def prepared(plant, pilot, ticks, weights, draw, maths, unroll):
+def prepared(plant, pilot, ticks, weights, draw):
     """A call that scores every row of `weights` on every episode of `draw`."""
-    sincos = _polynomial_sincos if maths == "polynomial" else lambda x: (jnp.sin(x), jnp.cos(x))
     law, h, observer = pilot.law, pilot.period, pilot.estimator.gain
     model = [
         *pilot.estimator.body[:5],
@@ -122,7 +112,7 @@ def prepared(plant, pilot, ticks, weights, draw, maths, unroll):
 
         zero = jnp.float32(0)
         first = (list(start), list(start), zero, zero, False, zero)
-        return jax.lax.scan(tick, first, jnp.arange(ticks) / ticks, unroll=unroll)[0][-1]
+        return jax.lax.scan(tick, first, jnp.arange(ticks) / ticks)[0][-1]
 
     rows, _ = draw.rows(1 / h, whole_ticks=False)
     tables = np.repeat(weights, len(rows), axis=0), np.tile(rows, (len(weights), 1))

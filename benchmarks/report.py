@@ -1,5 +1,7 @@
 """Prints results as the Markdown tables that docs/benchmarks.md holds."""
 
+import itertools
+
 
 def table(title, headings, rows):
     def cell(value):
@@ -8,5 +10,5 @@ def table(title, headings, rows):
         return str(value)
 
     print(f"\n### {title}\n")
-    for row in (headings, ["---"] * len(headings), *rows):
+    for row in itertools.chain([headings, ["---"] * len(headings)], rows):
         print("|", " | ".join(map(cell, row)), "|", flush=True)

@@ -135,6 +135,11 @@ def cells(array: Array) -> Cells:
     raise TypeError("cells works only in compiled code")
 
 
+def lane_cells(count: int) -> Cells:
+    """Room on the stack for `count` lanes. If that is a known number, they can stay in registers."""
+    raise TypeError("lane_cells works only in compiled code")
+
+
 def opened(packed: "Packed") -> Any:
     """The tuples that were packed."""
     raise TypeError("opened works only in compiled code")
@@ -174,11 +179,31 @@ class Packed(bytes):
 
     tree: Any
 
+    @property
+    def known(self) -> tuple[float | None, ...]:
+        """For each number, its value if that is compiled in."""
+        return ()
+
     def __new__(cls, tree: Any) -> "Packed":
         numbers = leaves(tree)
         packed = super().__new__(cls, struct.pack(f"{len(numbers)}d", *numbers))
         packed.tree = tree
         return packed
+
+
+class Pruned(Packed):
+    """Packed, with its integers, zeros and ones compiled in.
+
+    The compiler then drops the terms and branches that they switch off. Other values stay
+    arguments, so most changes of a setting still compile nothing.
+    """
+
+    @property
+    def known(self) -> tuple[float | None, ...]:
+        return tuple(
+            None if isinstance(leaf, float) and abs(leaf) not in (0, 1) else float(leaf)
+            for leaf in leaves(self.tree)
+        )
 
 
 def floats(values: Any) -> Vector:

@@ -115,7 +115,8 @@ def _exponent_bits(builder: Any, exponent: Any) -> Any:
 
 for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _prefix in ("", "i"):
-        _emit = _instruction(_code, flags=FAST)
+        # Only a product may assume a number, so that a known zero drops its term. Sums keep NaN.
+        _emit = _instruction(_code, flags=(*FAST, "nnan") if _name == "mul" else FAST)
         _define(getattr(operator, _prefix + _name), lanes(lanes, lanes), _emit)
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
     _define(getattr(operator, _name), mask(lanes, lanes), _comparison(_sign))

@@ -29,6 +29,7 @@ from .kernels import (
     anywhere,
     cells,
     each,
+    lane_cells,
     nearest,
     opened,
     store,
@@ -37,6 +38,8 @@ from .kernels import (
     where,
 )
 from .lanes import FLOATS, INLINE, LanesType, lanes
+
+_LANE_CELLS = types.Array(lanes, 1, "C", aligned=False)
 
 
 def _builtin(function: Any) -> Any:
@@ -104,15 +107,23 @@ def _total(typing: Any, kinds: Any) -> Any:
     return typing.unify_types(*kinds), emit
 
 
-def _read_tree(context: Any, builder: Any, kind: Any, data: Any, stored: Any) -> Any:
+def _read_tree(
+    context: Any, builder: Any, kind: Any, data: Any, stored: Any, known: Any = ()
+) -> Any:
     """Nested tuples of the type `kind`, from consecutive values of the type `stored`."""
     places = itertools.count()
 
     def read(kind: Any) -> Any:
         if isinstance(kind, types.BaseTuple):
             return context.make_tuple(builder, kind, [read(item) for item in kind])
-        place = builder.gep(data, [context.get_constant(types.intp, next(places))])
-        return context.cast(builder, builder.load(place, align=4), stored, kind)
+        place = next(places)
+        if known and known[place] is not None:
+            value = context.get_constant(stored, known[place])
+        else:
+            value = builder.load(
+                builder.gep(data, [context.get_constant(types.intp, place)]), align=4
+            )
+        return context.cast(builder, value, stored, kind)
 
     return read(kind)
 
@@ -145,17 +156,19 @@ def _store(typing: Any, target: Any, kinds: Any) -> Any:
 
 
 class _PackedType(types.Type):
-    def __init__(self, tree: Any) -> None:
-        super().__init__(f"packed {tree}")
-        self.tree = tree
+    def __init__(self, tree: Any, known: Any) -> None:
+        super().__init__(f"packed {tree} {known}")
+        self.tree, self.known = tree, known
 
     @property
     def key(self) -> Any:
-        return self.tree
+        return self.tree, self.known
 
 
 register_model(_PackedType)(models.OpaqueModel)
-typeof_impl.register(Packed)(lambda value, context: _PackedType(typeof_impl(value.tree, context)))
+typeof_impl.register(Packed)(
+    lambda value, context: _PackedType(typeof_impl(value.tree, context), value.known)
+)
 unbox(_PackedType)(lambda _, value, c: NativeValue(c.pyapi.bytes_as_string(value)))
 
 
@@ -163,31 +176,43 @@ unbox(_PackedType)(lambda _, value, c: NativeValue(c.pyapi.bytes_as_string(value
 def _opened(typing: Any, packed: Any) -> Any:
     def emit(context: Any, builder: Any, address: Any) -> Any:
         data = builder.bitcast(address, context.get_value_type(types.CPointer(types.float64)))
-        return _read_tree(context, builder, packed.tree, data, types.float64)
+        return _read_tree(context, builder, packed.tree, data, types.float64, packed.known)
 
     return packed.tree, emit
 
 
+def _view(context: Any, builder: Any, kind: Any, data: Any, length: Any) -> Any:
+    if kind.dtype == lanes:  # Otherwise each register that is spilled straddles two cache lines.
+        builder.function.attributes.alignstack = 64
+        builder.function.attributes.add("nounwind")  # llvmlite prints no alignstack alone.
+        data = builder.bitcast(data, FLOATS.as_pointer())
+    view = context.make_array(kind)(context, builder)
+    size = context.get_constant(
+        types.intp, 4 * LANES if kind.dtype == lanes else kind.dtype.bitwidth // 8
+    )
+    context.populate_array(
+        view, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
+    )
+    return view._getvalue()
+
+
 @_builtin(cells)
 def _cells(typing: Any, source: Any) -> Any:
-    real = lanes if source.ndim == 2 else source.dtype
-    result = types.Array(real, 1, "C", aligned=real != lanes)
+    result = _LANE_CELLS if source.ndim == 2 else types.Array(source.dtype, 1, "C")
 
     def emit(context: Any, builder: Any, value: Any) -> Any:
         array = context.make_array(source)(context, builder, value)
-        if real == lanes:  # Otherwise each register that is spilled straddles two cache lines.
-            builder.function.attributes.alignstack = 64
-            builder.function.attributes.add("nounwind")  # llvmlite prints no alignstack alone.
-        view = context.make_array(result)(context, builder)
-        size = context.get_constant(types.intp, 4 * LANES if real == lanes else real.bitwidth // 8)
-        data = builder.bitcast(array.data, FLOATS.as_pointer()) if real == lanes else array.data
-        shape = [builder.extract_value(array.shape, 0)]
-        context.populate_array(
-            view, data=data, shape=shape, strides=[size], itemsize=size, meminfo=None
-        )
-        return view._getvalue()
+        return _view(context, builder, result, array.data, builder.extract_value(array.shape, 0))
 
     return result, emit
+
+
+@_builtin(lane_cells)
+def _lane_cells(typing: Any, count: Any) -> Any:
+    def emit(context: Any, builder: Any, length: Any) -> Any:
+        return _view(context, builder, _LANE_CELLS, builder.alloca(FLOATS, length), length)
+
+    return _LANE_CELLS, emit
 
 
 def _inline(function: Any, single_numbers_only: bool = False) -> None:

@@ -4,38 +4,49 @@ The controller is not told which command really acted, as in a user's own loop. 
 case, so what is learned here also works where the plant does report it.
 """
 
+import math
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 import numpy as np
 
-from ..common.kernels import LANES, Array, anywhere, cells, compiled, lane_zeros, unpack, where
+from ..common.kernels import (
+    LANES,
+    Array,
+    Pruned,
+    anywhere,
+    cells,
+    compiled,
+    lane_cells,
+    lane_zeros,
+    opened,
+    unpack,
+    where,
+)
 from ..plants.plant import Draw, Plant
-from ..plants.stages import Episode, Stages
+from ..plants.stages import Episode
 from .method import Pilot, memory_size
 
 
 def _roll_out(
-    stages: Stages,
-    pilot: Pilot,
-    objective: Any,
+    setup: Pruned,
     like: Episode,
     episodes: Array,
-    outside_from: int,
     weights: Array,
-    scratch: Array,
-    queue_length: int,
     ticks: int,
     scores: Array,
     lengths: Array,
 ) -> None:
     """For each block of lanes, fill in its summed rewards and how many ticks each lasted."""
-    queue, memory = cells(scratch)[:queue_length], cells(scratch)[queue_length:]
+    stages, pilot, objective, outside_from, queue_length, size = opened(setup)
+    queue, memory = lane_cells(queue_length), lane_cells(size)
     for block in range(len(episodes)):
         row, policy = cells(episodes[block]), cells(weights[block])
         episode, outside = unpack(like, row, 0), row[outside_from:]
         for age in range(queue_length):
             queue[age] = 0.0
+        for place in range(size):
+            memory[place] = 0.0
         x, score, length, running = episode.start, 0.0, 0.0, episode.seed >= 0.0
         for tick in range(ticks):
             measured, applied = stages.measure(episode, x, tick), pilot.expected(memory)
@@ -67,11 +78,12 @@ class Rollouts:
     ) -> None:
         self.steps = 0  # closed-loop steps simulated so far
         self._rate = 1 / pilot.period
-        self._setup = plant.stages(self._rate, quick), pilot, objective
+        self._parts = plant.stages(self._rate, quick), pilot, objective
         self._ticks = max(1, round(seconds * self._rate))
         self._threads = threads
         self._pool = ThreadPoolExecutor(max(1, threads - 1))
-        self._kernel: Any = None
+        self._queue_length = math.ceil(plant.longest_delay * self._rate) + 1  # enough for any draw
+        self._setup: Pruned | None = None
 
     def __call__(self, weights: Array, draw: Draw, shared: bool = True) -> Array:
         """The summed reward of each row of `weights` (first index) in each episode (second).
@@ -85,23 +97,20 @@ class Rollouts:
         episodes, policies = _blocks(rows, lane % len(rows)), _blocks(weights, lane // each)
         scores, lengths = lane_zeros(2, len(episodes))
 
-        def work(part: slice) -> None:
-            scratch = lane_zeros(queue_length + memory_size(self._setup[1]))
-            arguments: tuple[Any, ...] = (
-                *self._setup,
-                draw.like,
-                episodes[part],
-                draw.table.shape[1],
-                policies[part],
-            )
-            arguments += (scratch, queue_length, self._ticks, scores[part], lengths[part])
-            self._kernel = self._kernel or compiled(_roll_out, *arguments)
-            self._kernel(*arguments)
+        def arguments(part: slice) -> tuple[Any, ...]:
+            tables = episodes[part], policies[part], self._ticks, scores[part], lengths[part]
+            return self._setup, draw.like, *tables
+
+        if not self._setup or queue_length > self._queue_length:
+            self._queue_length = max(queue_length, self._queue_length)
+            sizes = draw.table.shape[1], self._queue_length, memory_size(self._parts[1])
+            self._setup = Pruned((*self._parts, *sizes))
+            self._kernel = compiled(_roll_out, *arguments(slice(None)))
 
         share = -(-len(scores) // self._threads)
         first, *others = (slice(start, start + share) for start in range(0, len(scores), share))
-        elsewhere = [self._pool.submit(work, part) for part in others]
-        work(first)
+        elsewhere = [self._pool.submit(self._kernel, *arguments(part)) for part in others]
+        self._kernel(*arguments(first))
         for future in elsewhere:
             future.result()
         self.steps += int(lengths.ravel()[:pairs].sum(dtype=float))

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 import rigloop
+from rigloop.controllers.recipes import load_recipe
 from rigloop.controllers.swarm.cmaes import CmaEs
 from rigloop.controllers.swarm.pso import Swarm
 from support import QUICK_SEARCH
@@ -76,3 +77,11 @@ def test_a_seed_gives_the_same_file_for_any_number_of_threads():
         return result.controller.to_bytes(), result.steps, result.success_rate
 
     assert trained(1, threads=1) == trained(1, threads=3) != trained(2, threads=1)
+
+
+def test_an_episode_that_overflows_ends_with_a_finite_score():
+    _, plant, method, learner = load_recipe("pendulum-swarm", None, {})
+    draw = plant.draw(np.random.default_rng(0), 32)
+    draw.starts[:4, 1] = np.nan, np.inf, 1e30, -1e38
+    scores = learner.rollouts(plant, method, 1)(np.ones((1, method.weight_count(plant))), draw)[0]
+    assert (list(scores[:4]), scores[4:].min() > 0) == ([0] * 4, True)

@@ -1,0 +1,204 @@
+"""Any of training's closed loops in JAX on one core: jit, vmap and scan, in float32.
+
+JAX traces rigloop's own equations, so both sides do the same arithmetic. Every quantity is its own
+array across episodes, so that XLA can fuse and vectorise the step, and all constants are baked in.
+"""
+
+import contextlib
+import functools
+import math
+import os
+import sys
+from unittest import mock
+
+os.environ["XLA_FLAGS"] = (
+    "--xla_cpu_multi_thread_eigen=false --xla_cpu_prefer_vector_width=512 "
+    "--xla_cpu_enable_fast_math=true --xla_cpu_enable_fast_min_max=true"
+)
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from rigloop.common import kernels, lane_maths
+from rigloop.controllers.method import Now, memory_size
+from rigloop.controllers.swarm import gaussian_grid as grid
+from rigloop.plants.stages import Stages
+
+LIBRARY = {"sin": jnp.sin, "cos": jnp.cos, "exp": jnp.exp, "tanh": jnp.tanh}
+POLYNOMIALS = {name: getattr(lane_maths, f"_{name}") for name in LIBRARY}
+FORMS = {
+    "library": LIBRARY,
+    "polynomial sine": POLYNOMIALS | {"exp": jnp.exp, "tanh": jnp.tanh},
+    "polynomials": POLYNOMIALS,
+}
+
+
+class _Cells:
+    """A list whose slices are views."""
+
+    def __init__(self, values, start=0):
+        self.values, self.start = values, start
+
+    def __len__(self):
+        return len(self.values) - self.start
+
+    def __getitem__(self, at):
+        if isinstance(at, slice):
+            return _Cells(self.values, self.start + at.start)
+        return self.values[self.start + at]
+
+    def __setitem__(self, at, value):
+        self.values[self.start + at] = value
+
+
+class _Tick:
+    """A traced tick after the first, which carries that tick's forces from outside."""
+
+    def __init__(self, number, forces):
+        self.number, self.forces = number, forces
+
+    def __mul__(self, factor):
+        return self.number * factor
+
+
+def _store(target, values):
+    for place, value in enumerate(values):
+        target[place] = value
+
+
+def _mixed(bits):
+    for factor in (0x85EBCA6B, 0xC2B2AE35):
+        bits = bits * jnp.uint32(factor)
+        bits ^= bits >> 15
+    return bits
+
+
+def _uniform(seed, counter):
+    count = _mixed(jnp.uint32(counter) + jnp.uint32(0x9E3779B9))
+    return ((_mixed(_mixed(jnp.uint32(seed)) + count) >> 9).astype(jnp.float32) + 0.5) * 2.0**-23
+
+
+def _either(plain, traced):
+    """Constants stay Python numbers, so that they fold."""
+    return lambda *values: (traced if any(isinstance(v, jax.Array) for v in values) else plain)(
+        *values
+    )
+
+
+@contextlib.contextmanager
+def _traceable(maths):
+    names = {name: _either(getattr(math, name), function) for name, function in maths.items()} | {
+        "sqrt": _either(math.sqrt, jnp.sqrt),
+        "min": _either(min, jnp.minimum),
+        "max": _either(max, jnp.maximum),
+        "where": _either(kernels.where, jnp.where),
+        "clip": _either(kernels.clip, jnp.clip),
+        "nearest": _either(kernels.nearest, jnp.rint),
+        "power_of_two": lambda power: ((jnp.int32(power) + 127) << 23).view(jnp.float32),
+        "store": _store,
+        "uniform": _uniform,
+        "normal": lambda seed, at: 2 * sum(_uniform(seed, at + i) for i in range(3)) - 3,
+    }
+    with contextlib.ExitStack() as stack:
+        for name, module in list(sys.modules.items()):
+            if name.startswith("rigloop."):
+                stack.enter_context(mock.patch.dict(vars(module), names))
+        for owner, name, value in (
+            (lane_maths, "math", mock.Mock(wraps=math, tau=math.tau, exp=names["exp"])),
+            (Now, "turn", lambda now, each: 1 + jnp.floor(now.tick * now.period / each + 1e-6)),
+            (Stages, "pushes", lambda self, outside, tick: getattr(tick, "forces", outside)),
+        ):
+            stack.enter_context(mock.patch.object(owner, name, value))
+        yield
+
+
+def _grid_as_matrix(self, body, weights, notes, x, now):
+    """The paper's 256 Gaussians as a 16×16 product, which XLA compiles better than their terms."""
+    angles, speeds, x = jnp.array(grid.ANGLES), jnp.array(grid.SPEEDS), tuple(map(jnp.float32, x))
+    left = jnp.outer(grid._near_angle(angles, x[0] - math.pi / 2), grid._near_angle(angles, x[1]))
+    right = jnp.outer(grid._near_speed(speeds, x[2]), grid._near_speed(speeds, x[3]))
+    drive = left.ravel() @ (jnp.stack(weights.values).reshape(16, 16) @ right.ravel())
+    error = kernels.each(kernels.offset, x, self.domain.centre, self.domain.wraps)
+    balance = -kernels.dot(self.gain, error)
+    return jnp.where(self.domain.met(body, x), balance, grid.SWING_TORQUE * jnp.tanh(drive)), notes
+
+
+def _tick(parts, ticks, weights, episode, carry, tick, forces):
+    stages, pilot, objective = parts
+    x, queue, memory, running, score = carry
+    queue, memory, weights = _Cells([*queue]), _Cells([*memory]), _Cells(weights)
+    measured, applied = stages.measure(episode, x, tick), pilot.expected(memory)
+    command = pilot.act(weights, memory, measured, applied, tick, episode.seed)
+    x, _ = stages.advance(episode, forces, queue, x, command, tick)
+    in_goal, running = stages.goal.met(episode.body, x), running & stages.allows(x)
+    reward = objective.reward(episode.body, x, command, in_goal, tick * (1 / ticks))
+    score += jnp.where(running, reward, 0.0)
+    return x, queue.values, memory.values, running & ~(in_goal & stages.ends_at_goal), score
+
+
+def _first(parts, episode, queue_length):
+    return episode.start, [0.0] * queue_length, [0.0] * memory_size(parts[1]), True, 0.0
+
+
+def _episode(parts, ticks, like, queue_length, weights, row, outside):
+    episode = kernels.unpack(like, row, 0)
+    step = functools.partial(_tick, parts, ticks, weights, episode)
+
+    def forces(tick):
+        if len(outside) == 1:  # All are zero then.
+            return (0.0,) * outside.shape[1]
+        return tuple(
+            outside[jnp.int32((tick + 0.5) * parts[0].outside_rows).clip(max=len(outside) - 1)]
+        )
+
+    def later(carry, tick):
+        return step(carry, _Tick(tick, forces(tick)), None), None
+
+    carry = step(_first(parts, episode, queue_length), 0, forces(0))
+    return jax.lax.scan(later, carry, jnp.arange(1, ticks))[0][-1]
+
+
+def prepared(parts, ticks, weights, draw, form):
+    """A call that scores every row of `weights` on every episode of `draw`."""
+    rows, queue_length = draw.rows(1 / parts[1].period, whole_ticks=False)
+    assert draw.outside.shape[1] > 1 or not draw.outside.any()
+    tables = (
+        np.repeat(weights, len(rows), axis=0),
+        np.tile(rows[:, : draw.table.shape[1]], (len(weights), 1)),
+    )
+    columns = [[jnp.asarray(column, jnp.float32) for column in table.T] for table in tables]
+    outside = jnp.asarray(
+        np.tile(draw.outside, (len(weights), 1, 1)).transpose(1, 2, 0), jnp.float32
+    )
+    function = functools.partial(_episode, parts, ticks, draw.like, queue_length)
+    with _traceable(FORMS[form]), mock.patch.object(grid.Grid, "decide", _grid_as_matrix):
+        ready = jax.jit(jax.vmap(function, (0, 0, 2))).lower(*columns, outside).compile()
+    return lambda: ready(*columns, outside).block_until_ready()
+
+
+def multiplications(parts, weights, draw):
+    """In one step: those that differ from all others, and that are by neither 0 nor ±1."""
+    rows, queue_length = draw.rows(1 / parts[1].period, whole_ticks=False)
+    episode = kernels.unpack(draw.like, rows[0].tolist(), 0)
+    tick = _Tick(1, (0.0,) * draw.outside.shape[2])
+    with _traceable(POLYNOMIALS):
+        step = jax.make_jaxpr(
+            lambda carry: _tick(parts, 2, weights.tolist(), episode, carry, tick, None)
+        )
+        program = step(_first(parts, episode, queue_length)).jaxpr
+    number, known, count = {}, {}, 0  # Equal values share a number, and zero's is None.
+    for equation in program.eqns:
+        name = equation.primitive.name
+        given = [float(v.val) if hasattr(v, "val") else number.get(v, v) for v in equation.invars]
+        if name == "mul" and (0.0 in given or None in given):
+            value = None
+        elif name in ("add", "sub") and (None in given or 0.0 in given):
+            value = next((v for v in given if v not in (None, 0.0)), None)
+        elif name == "mul" and (1.0 in given or -1.0 in given):
+            value = next(v for v in given if v not in (1.0, -1.0))
+        else:
+            key = name, str(equation.params), frozenset(given) if name == "mul" else tuple(given)
+            count += name == "mul" and key not in known
+            value = known.setdefault(key, equation.outvars[0])
+        number[equation.outvars[0]] = value
+    return count
