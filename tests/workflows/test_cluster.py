@@ -222,6 +222,8 @@ def test_an_unreachable_scheduler_gets_one_line():
     assert not list(Path().iterdir())
     with pytest.raises(rigloop.InputError, match="looks like tcp://HOST:8786"):
         rigloop.evaluate("pendulum-swarm", scheduler="")
+    with pytest.raises(rigloop.InputError, match="unknown address scheme"):
+        rigloop.evaluate("pendulum-swarm", scheduler=address.replace("tcp", "pct"))
 
 
 def test_a_scheduler_without_workers_or_with_the_wrong_rigloop_is_refused(shared, monkeypatch):

@@ -228,7 +228,7 @@ class AgentRun:
             if self.moment.over and not (host.setup.rig or (last := channel.progress).ticking):
                 # A simulation's very last sample is not answered, so it has no row.
                 state = last.values + self.moment.state[len(last.values) :]
-                self.moment = self.moment._replace(state=state)
+                self.moment = self.moment._replace(tick=last.steps, state=state)
         except Over:
             self._blame(str(host.lost or channel.progress.fault or STOPPED))
             self.moment = self.moment._replace(over=True)

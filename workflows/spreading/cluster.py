@@ -152,19 +152,33 @@ class Cluster(Workers):
             )
 
 
+class _Client(distributed.Client):
+    def start(self, **options: Any) -> None:
+        try:
+            super().start(**options)
+        except BaseException:
+            self.leave()  # Left to the end of the program, this hangs and then prints a traceback.
+            raise
+
+    def leave(self) -> None:
+        """The scheduler cancels the jobs of a client that has gone."""
+        with contextlib.suppress(OSError):
+            self.close()
+
+
 @contextlib.contextmanager
 def connected(address: str, threads: int) -> Iterator[Cluster]:
     if not (isinstance(address, str) and address.rpartition(":")[2].isdigit()):
         raise InputError(f"a scheduler's address looks like tcp://HOST:8786, got {address!r:.60}")
-    log = logging.getLogger("distributed")
     with contextlib.ExitStack() as stack:
         # What matters among Dask's own warnings and tracebacks is raised here, in one line.
-        stack.callback(log.setLevel, log.level)
-        log.setLevel(logging.CRITICAL + 1)
+        for log in map(logging.getLogger, ("distributed", "distributed.client")):
+            stack.callback(log.setLevel, log.level)
+            log.setLevel(logging.CRITICAL + 1)
         stack.enter_context(warnings.catch_warnings())
         warnings.filterwarnings("ignore", module="distributed")
         try:
-            client = distributed.Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
+            client = _Client(address, timeout=CONNECT_SECONDS, set_as_default=False)
         except OSError:
             raise InputError(
                 f"no Dask scheduler answers at {address}; start one with `dask scheduler`"
@@ -172,11 +186,5 @@ def connected(address: str, threads: int) -> Iterator[Cluster]:
             ) from None
         except (ValueError, TypeError, RuntimeError, ImportError) as error:
             raise InputError(f"cannot use the scheduler at {address}: {error}") from None
-        stack.callback(_close, client)
+        stack.callback(client.leave)
         yield Cluster(client, address, threads)
-
-
-def _close(client: Any) -> None:
-    """The scheduler cancels the jobs of a client that has gone."""
-    with contextlib.suppress(OSError):
-        client.close()
