@@ -1,0 +1,45 @@
+"""The long fault campaign. From the folder tests: python -m campaign [--faults N] [--seed N]."""
+
+import argparse
+import sys
+import time
+import traceback
+
+from .faults import KINDS
+from .oracle import Violation
+from .running import Tally, deal, run
+from .stage import LAYOUTS
+
+parser = argparse.ArgumentParser("python -m campaign", description=__doc__)
+parser.add_argument("--faults", type=int, default=1000, help="shared out between the layouts")
+parser.add_argument("--seed", type=int, default=0)
+parser.add_argument("--layout", action="append", choices=LAYOUTS, help="only these")
+parser.add_argument("--kind", action="append", choices=KINDS, metavar="KIND", help="only these")
+parser.add_argument("--patience", type=float, default=60, help="seconds that count as a hang")
+parser.add_argument("--verbose", action="store_true", help="name each fault as it comes")
+given = parser.parse_args()
+
+tally, began, layouts = Tally(), time.monotonic(), given.layout or LAYOUTS
+
+
+def log(line):
+    if given.verbose:
+        print(f"{time.monotonic() - began:6.1f} s  {line}", file=sys.stderr)
+
+
+try:
+    for layout in layouts:
+        if hand := deal(layout, given.seed, -(-given.faults // len(layouts)), given.kind or KINDS):
+            run(layout, hand, given.seed, tally, given.patience, log)
+except Violation as violation:
+    traceback.print_exception(violation, limit=-given.verbose * 8, chain=False)
+    print(f"Violated after {tally.injected.total()} faults: {violation.rule}")
+    sys.exit(1)
+
+print("| Fault | Injected | While driven | Seconds |\n| --- | --- | --- | --- |")
+for name in filter(tally.injected.get, KINDS):
+    print(f"| {name} | {tally.injected[name]} | {tally.driven[name]} | {tally.seconds[name]:.0f} |")
+print(
+    f"| all | {tally.injected.total()} | {tally.driven.total()} | {time.monotonic() - began:.0f} |"
+)
+print(f"\nNo violation in {tally.plant_seconds:.0f} s of output and {tally.recordings} recordings.")
