@@ -19,7 +19,10 @@ parser.add_argument("--patience", type=float, default=60, help="seconds that cou
 parser.add_argument("--verbose", action="store_true", help="name each fault as it comes")
 given = parser.parse_args()
 
-tally, began, layouts = Tally(), time.monotonic(), given.layout or LAYOUTS
+tally, began = Tally(), time.monotonic()
+hands = deal(given.seed, given.faults, given.kind or KINDS, given.layout or LAYOUTS)
+if not hands:
+    parser.error("no fault of those kinds fits those layouts")
 
 
 def log(line):
@@ -28,9 +31,8 @@ def log(line):
 
 
 try:
-    for layout in layouts:
-        if hand := deal(layout, given.seed, -(-given.faults // len(layouts)), given.kind or KINDS):
-            run(layout, hand, given.seed, tally, given.patience, log)
+    for layout, hand in hands.items():
+        run(layout, hand, given.seed, tally, given.patience, log)
 except Violation as violation:
     traceback.print_exception(violation, limit=-given.verbose * 8, chain=False)
     print(f"Violated after {tally.injected.total()} faults: {violation.rule}")

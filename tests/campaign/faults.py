@@ -22,10 +22,12 @@ from support import runs
 from .board import MAX_DUTY, untouched
 from .oracle import ARM, COMMAND, IN_FLIGHT, RAMP, UART, framed
 from .stage import LAYOUTS, TORQUE_LIMIT
+from .unruly import MISDEEDS
 
 LEASE = 1.0  # s
 LATE, DISARMED, AGAIN = "later than the watchdog", "output while disarmed", "re-armed by itself"
-RIGS, SIMULATOR = LAYOUTS[:3], LAYOUTS[3:]
+ANY, SIMULATOR, OWN = {*LAYOUTS}, {"simulator"}, {"own-controller"}
+RIGS, TRAINED = ANY - SIMULATOR, ANY - OWN
 OWNER = "import rigloop, time; rigloop.connect().arm(); print(flush=True); time.sleep(600)"
 
 # Processes.
@@ -51,6 +53,19 @@ def give_up(role, stage):
     if role == "plant" and stage.served:
         stage.wait(lambda: not (now := stage.status()) or now["fault"], "noticing", "unreported")
         stage.ask("quit")
+    stage.bury()
+
+
+def kill_while_starting(stage, random):
+    stage.finish()
+    stage.forbid(DISARMED, IN_FLIGHT)
+    stage.dwell(IN_FLIGHT)
+    stage.start_host()
+    time.sleep(random.uniform(0, 1.2))
+    with frozen(stage, stage.host):  # so that it starts no child unseen
+        stage.note_children()
+        send(random.choice([stage.host, *stage.family]), signal.SIGKILL)
+    stage.wait(lambda: stage.ask("quit") or not runs(stage.host), "quitting")
     stage.bury()
 
 
@@ -160,6 +175,39 @@ def lose_owner(number, stage, random):
     send(stage.owner, signal.SIGCONT)
     stage.dwell(IN_FLIGHT + 0.05)
     send(stage.owner, signal.SIGKILL)
+
+
+# The user's own controller.
+
+
+def misbehave(stage, random):
+    Path("draft").write_text(random.choice([*MISDEEDS]))
+    Path("draft").rename("misdeed")
+    with running_free(stage):
+        stage.wait(lambda: Path("done").exists() or not is_armed(stage), "the controller's turn")
+        Path("misdeed").unlink(missing_ok=True)
+        if Path("done").exists():
+            stage.forbid("drove on without a controller", IN_FLIGHT)
+            stage.dwell(IN_FLIGHT)
+            Path("done").unlink()
+
+
+def is_armed(stage):
+    return (stage.status() or {}).get("state") == "armed"
+
+
+def lose_controller(number, stage, random):
+    if worker := stage.process("controller"):
+        send(worker, number)
+        stage.wait(lambda: all_stopped(worker), "freezing")
+        with running_free(stage), cutting(stage, "drove on without a controller", IN_FLIGHT):
+            pass
+        send(worker, signal.SIGCONT)
+
+
+def reload(stage, random):
+    stage.ask("reload")
+    stage.note_children()
 
 
 # The recorder and its disk.
@@ -355,6 +403,7 @@ def junk(random):
     )
 
 
+INNER = "orders", "recorder", "controller"
 FLOODS = {
     "service": [
         {"do": "status"},
@@ -367,14 +416,16 @@ FLOODS = {
     "stop": [["stopped"], ["estop", 1]],
     "orders": [{"type": "Beat"}],
     "recorder": [{"number": 0, "item": None}],
+    "controller": [[1, True, [], [0.0]]],
 }
 
 
 def flood(roles, stage, random):
     """From a stranger who never reads. Only this stage's sockets are in its private folder."""
-    role, folder = random.choice(roles), Path(os.environ["XDG_RUNTIME_DIR"])
-    kind = random.choice([zmq.DEALER, zmq.PAIR]) if role in ("orders", "recorder") else zmq.DEALER
-    for path in folder.glob(f"rigloop-*/{role}-????????"):
+    folder = Path(os.environ["XDG_RUNTIME_DIR"])
+    kind = random.choice([zmq.DEALER, zmq.PAIR]) if roles is INNER else zmq.DEALER
+    found = [(role, path) for role in roles for path in folder.glob(f"*/{role}-????????")]
+    for role, path in found:
         with stage.connect(f"ipc://{path}", kind) as socket, contextlib.suppress(zmq.Again):
             for _ in range(random.choice([100, 300, 1000])):
                 valid = [msgpack.packb(random.choice(FLOODS[role]))]
@@ -392,10 +443,14 @@ def stop(stage, random):
 
 
 def estop(stage, random):
+    estop_alone(stage, random)
+    arm_without_reset(stage)
+
+
+def estop_alone(stage, random):
     if stage.ask("estop"):
         stage.forbid("ignored an emergency stop", IN_FLIGHT)
         stage.dwell(IN_FLIGHT, hurry=True)
-        arm_without_reset(stage)
 
 
 def press(stage):
@@ -419,6 +474,18 @@ def press_stop(stage, random):
 def arm_without_reset(stage):
     stage.ask("arm", lease=None)
     stage.dwell(0.1, hurry=True)
+
+
+def learning(stage):
+    stage.ask("learn", action="start")
+
+
+def stop_learning(stage, random):
+    """The end of learning hands a simulation back to its controller, but never a stopped one."""
+    random.choice([stop, estop_alone])(stage, random)
+    stage.ask("reset")
+    stage.ask("learn", action="revert")
+    stage.dwell(0.3, hurry=True)
 
 
 def set_limit(stage, random):
@@ -501,7 +568,7 @@ def bad_value(stage, random):
 class Kind(NamedTuple):
     inject: Callable
     weight: int  # how many there are in each deck
-    layouts: tuple = LAYOUTS
+    layouts: set = ANY
     prepare: Callable | None = None
 
 
@@ -511,12 +578,15 @@ KINDS = {
     "kill the bridge or simulator": Kind(partial(kill, "plant"), 2),
     "kill the recorder": Kind(kill_recorder, 2, prepare=recording),
     "kill the owning client": Kind(partial(lose_owner, signal.SIGKILL), 1, prepare=owned),
+    "kill the user's controller": Kind(partial(lose_controller, signal.SIGKILL), 1, OWN),
+    "kill any, while the run starts": Kind(kill_while_starting, 1),
     "interrupt the run": Kind(interrupt, 1),
     "freeze the host": Kind(freeze_host, 2),
     "freeze the service": Kind(partial(freeze, "service"), 8),
     "freeze the bridge or simulator": Kind(partial(freeze, "plant"), 8),
     "freeze the recorder": Kind(freeze_recorder, 3, prepare=recording),
     "freeze the owning client": Kind(partial(lose_owner, signal.SIGSTOP), 1, prepare=owned),
+    "freeze the user's controller": Kind(partial(lose_controller, signal.SIGSTOP), 2, OWN),
     "freeze any, for under 40 ms": Kind(hiccup, 12),
     "freeze the service for good": Kind(partial(freeze_for_good, "service"), 1),
     "fill the disk": Kind(fill_disk, 3, prepare=recording),
@@ -532,17 +602,20 @@ KINDS = {
     "unplug the board": Kind(unplug, 2, RIGS),
     "open a switch": Kind(open_switch, 5, RIGS),
     "a NaN from the sensor": Kind(bad_sample, 10, SIMULATOR),
+    "a controller that goes wrong": Kind(misbehave, 4, OWN),
     "flood the requests": Kind(partial(flood, ["service"]), 8),
     "flood the plant or its stop": Kind(partial(flood, ["plant", "stop"]), 10),
-    "flood the inner sockets": Kind(partial(flood, ["orders", "recorder"]), 5),
+    "flood the inner sockets": Kind(partial(flood, INNER), 6),
     "stop": Kind(stop, 5),
     "emergency stop, then arm": Kind(estop, 5),
     "the plant's own stop, then arm": Kind(press_stop, 6),
+    "stop while learning": Kind(stop_learning, 2, TRAINED, learning),
     "set a limit": Kind(set_limit, 10),
-    "set a gain": Kind(set_gain, 6),
+    "set a gain": Kind(set_gain, 6, TRAINED),
     "drive beyond the limit": Kind(drive, 8, SIMULATOR),
-    "swap the controller": Kind(swap_controller, 10),
+    "swap the controller": Kind(swap_controller, 10, TRAINED),
     "swap in something bad": Kind(swap_badly, 10),
-    "swap the plant and back": Kind(swap_plant, 1, RIGS),
+    "swap the plant and back": Kind(swap_plant, 1, RIGS & TRAINED),
+    "reload the controller": Kind(reload, 1, OWN),
     "send a bad value": Kind(bad_value, 16),
 }

@@ -11,20 +11,21 @@ from random import Random
 from unittest import mock
 
 from .faults import KINDS
-from .stage import Stage
+from .stage import LAYOUTS, Stage
 
 MOMENTS = {"driving": 17, "arming": 2, "disarmed": 1}  # and their odds
 
 
-def deal(layout, seed, count, kinds=KINDS):
-    """Shuffled decks, so that even a rare kind is sure to come."""
-    random = Random(f"{seed} {layout}")
-    deck = [
-        name for name in kinds if layout in KINDS[name].layouts for _ in range(KINDS[name].weight)
-    ]
-    decks = (random.sample(deck, len(deck)) for _ in itertools.repeat(None, count))
-    names = itertools.islice(itertools.chain.from_iterable(decks), count)
-    return [(name, *random.choices(list(MOMENTS), MOMENTS.values())) for name in names]
+def deal(seed, count, kinds=KINDS, layouts=LAYOUTS):
+    """A hand of kinds and moments for each layout. Shuffled decks make sure of the rare kinds."""
+    random, hands = Random(seed), {layout: [] for layout in layouts}
+    places = {name: [each for each in layouts if each in KINDS[name].layouts] for name in kinds}
+    deck = [name for name in kinds if places[name] for _ in range(KINDS[name].weight)]
+    decks = (random.sample(deck, len(deck)) for _ in range(count))
+    for name in itertools.islice(itertools.chain.from_iterable(decks), count):
+        (layout,) = random.choices(places[name], [LAYOUTS[each] for each in places[name]])
+        hands[layout].append((name, *random.choices(list(MOMENTS), MOMENTS.values())))
+    return {layout: hand for layout, hand in hands.items() if hand}
 
 
 class Tally:
@@ -53,6 +54,7 @@ def run(layout, hand, seed, tally, patience=60.0, log=lambda line: None):
             began = time.monotonic()
             try:
                 driven = _inject(stage, KINDS[name], moment, Random(f"{seed} {layout} {number}"))
+                driven &= name != "kill any, while the run starts"
             except AssertionError as violation:
                 violation.add_note(f"at or just before {layout} {number}: {name}, while {moment}")
                 stage.check_errors()

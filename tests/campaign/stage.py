@@ -17,13 +17,19 @@ from chips import EmulatedUno
 from rigloop.hil.virtual.board import VirtualBoard
 from support import RIGLOOP, children, runs
 
-from . import tap
+from . import tap, unruly
 from .board import Board
 from .oracle import Oracle, Violation, check_recording
 
-LAYOUTS = ("rig", "served-rig", "firmware", "simulator")
+# Each with its share of the faults.
+LAYOUTS = {"rig": 7, "served-rig": 3, "own-controller": 3, "firmware": 2, "simulator": 5}
 TORQUE_LIMIT = 1.635
 EXPECTED_EXITS = (0, 1, 2, 130, -9, -15)
+
+
+def _is_worker(process):
+    with contextlib.suppress(psutil.NoSuchProcess):
+        return "rigloop.hil.own.workers" in process.cmdline()
 
 
 class Stage:
@@ -111,14 +117,19 @@ class Stage:
         self.server = self.launch(*command, "--json")
         os.set_blocking(self.server.stdout.fileno(), False)
         line = self.wait(lambda: self.server.stdout.readline() or not runs(self.server), "serving")
-        self.endpoint = line is not True and json.loads(line)["endpoint"]
+        if line is True:
+            raise Violation("hang", f"it cannot be served again: {Path('errors').read_text()[-300:]}")
+        self.endpoint = json.loads(line)["endpoint"]
 
     def start_host(self):
+        if self.served and not (self.server and runs(self.server)):
+            self._serve()
         self.oracle.limit(TORQUE_LIMIT)
         if not self.physical:
             self.permit()  # `run` arms a simulation.
         self.source = self.endpoint if self.served else "rig.toml"
-        arguments = "pendulum-swarm", f"--plant={self.source}", "--no-record", "--json"
+        controller = unruly.__file__ if self.layout == "own-controller" else "pendulum-swarm"
+        arguments = controller, f"--plant={self.source}", "--no-record", "--json"
         self.host, self._socket, self.recorder = (
             self.launch(*RIGLOOP, "run", *arguments),
             None,
@@ -196,10 +207,13 @@ class Stage:
     def note_children(self):
         """The host starts any plant of its own first, and then the service."""
         found = [each for each in self._children() if each != self.recorder]
+        self.family = list({*self.family, *found})
+        workers = list(filter(_is_worker, found))
+        found = [each for each in found if each not in workers]
         service = self._roles.get("service") or (found or [None])[-1]
         plants = [each for each in found if each != service]
         self._roles = {"service": service, "plant": plants[0] if plants else self.server}
-        self.family = list({*self.family, *found})
+        self._roles["controller"] = next(iter(workers), None)
 
     def record(self):
         """Begin a recording, unless one is under way. Return its file, if there is one."""
@@ -227,15 +241,12 @@ class Stage:
             raise
         finally:
             self.plant.hurry = False
+        self.note_children()
 
     def _step_to(self, moment):
         if self.host and not runs(self.host):
             self.bury()
         if not self.host:
-            if self.served and not (self.server and runs(self.server)):
-                self._serve()
-            if self.served and not self.endpoint:
-                return False
             self.start_host()
         if not (status := self.status()):
             time.sleep(0.03)
