@@ -8,7 +8,7 @@ import zmq
 
 from .. import sockets
 from ..faults import Fault
-from ..link import encode
+from ..link import UNREADABLE, encode
 from .harness import Answer, Harness, Question
 
 HUNG_SECONDS = 1.0  # that one call may take
@@ -42,12 +42,13 @@ def serve(socket: sockets.Socket, harness: Harness, carry_on: Callable[[bool], b
     socket.rcvtimeo = IDLE_MS
     while True:
         try:
-            caller, data = socket.recv(), socket.recv()
-        except zmq.Again:
-            caller = data = b""
-        if not carry_on(bool(data)):
+            caller, data, *_ = socket.recv_multipart()
+            question = _question(data)
+        except (zmq.Again, *UNREADABLE):
+            question = None
+        if not carry_on(bool(question)):
             return
-        if data:
-            reply = encode(harness.answer(_question(data)))
+        if question:
+            reply = encode(harness.answer(question))
             socket.send(caller, sockets.MORE)
             socket.send(reply)

@@ -1,17 +1,21 @@
 """The user's own controller, from a file and from a script."""
 
+import contextlib
 import json
 import sys
 import threading
 from pathlib import Path
 
+import msgpack
 import numpy as np
 import pytest
 import rigloop
 from benches import emulated
 from manual import follow
 from rigloop import InputError
+from rigloop.hil import sockets
 from rigloop.hil.own.harness import Code, Harness, Question
+from rigloop.hil.own.workers import ProcessWorker
 from rigloop.hil.recording.reader import Recording
 from rigloop.hil.telemetry import Event
 from rigloop.workflows.checking.controller import check_controller
@@ -123,6 +127,19 @@ def test_an_error_ends_a_timed_run_and_prints_stay_out_of_the_json():
     assert (done.returncode, json.loads(done.stdout)["fault"]) == (1, "controller_raised")
     assert f"mine.py, line {ACT_LINE + 1}: ZeroDivisionError" in done.stderr
     assert (done.stderr.count("hello"), "Traceback" in done.stderr) == (5, False)
+
+
+def test_its_process_drops_what_is_not_a_question():
+    written("return self.calls")
+    worker = ProcessWorker(Code("mine.py", Path("mine.py").read_bytes(), ""))
+    with contextlib.closing(worker):
+        worker.start(PENDULUM)
+        with sockets.connect(worker.endpoint) as socket:
+            socket.rcvtimeo = 60_000
+            for junk in ([b""], [b"\xc1"], [b"two", b"frames"]):
+                socket.send_multipart(junk)
+            socket.send(msgpack.packb([7, True, [0.0], [0.0]]))
+            assert msgpack.unpackb(socket.recv())[:2] == [7, 1]
 
 
 def test_sliders_faults_reloads_and_swaps_in_one_service(launch):
