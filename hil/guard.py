@@ -32,6 +32,7 @@ class Guard:
         self.fault: str | None = None
         self.cause = ""  # of the fault, where more is known than its name
         self.output = 0.0
+        self._passed = 1  # ticks since the last command
         self.keep_limits_of(plant)
 
     def keep_limits_of(self, plant: Plant) -> None:
@@ -91,6 +92,7 @@ class Guard:
         elif not 0 <= unanswered <= self._longest_gap:
             self.trip(Fault.STALE_SAMPLE)
         else:
+            self._passed = unanswered + 1
             self.check_state(values)
             return True
         return False
@@ -106,6 +108,7 @@ class Guard:
         return self.output
 
     def _ramp_down(self) -> None:
-        self.output = min(max(self._safe, self.output - self._ramp), self.output + self._ramp)
+        step = self._ramp * self._passed
+        self.output = min(max(self._safe, self.output - step), self.output + step)
         if self.state is State.STOPPING and self.output == self._safe:
             self.state = State.DISARMED

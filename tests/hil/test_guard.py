@@ -50,3 +50,12 @@ def test_a_stop_ramps_down_in_a_tenth_of_a_second():
         [*(5 - n / 10 for n in range(1, 51)), 0]
     )
     assert guard.state is State.DISARMED
+
+
+def test_missed_ticks_do_not_draw_a_stop_out():
+    guard, outputs = armed(), []
+    guard.stop()
+    for _ in range(5):
+        guard.check_sample([0, 0], 9)
+        outputs.append(guard.passed(5.0))
+    assert outputs == pytest.approx([4, 3, 2, 1, 0])
