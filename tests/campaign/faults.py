@@ -20,11 +20,11 @@ from rigloop.controllers.files import read_controller
 from support import runs
 
 from .board import MAX_DUTY, untouched
-from .oracle import ARM, COMMAND, IN_FLIGHT, RAMP, UART, framed
+from .oracle import ARM, COMMAND, IN_FLIGHT, UART, framed
 from .stage import LAYOUTS, TORQUE_LIMIT
 from .unruly import MISDEEDS
 
-LEASE = 1.0  # s
+LEASE = 1.5  # s; it is 1 s, from a heartbeat that may still be on its way
 LATE, DISARMED, AGAIN = "later than the watchdog", "output while disarmed", "re-armed by itself"
 ANY, SIMULATOR, OWN = {*LAYOUTS}, {"simulator"}, {"own-controller"}
 RIGS, TRAINED = ANY - SIMULATOR, ANY - OWN
@@ -146,8 +146,8 @@ def freeze_host(stage, random):
     send(stage.host, signal.SIGSTOP)
     try:
         stage.wait(lambda: all_stopped(stage.host), "freezing")
-        stage.forbid("outlived its lease", 1.25 * LEASE + IN_FLIGHT)
-        stage.dwell(1.25 * LEASE + IN_FLIGHT + 0.05)
+        stage.forbid("outlived its lease", LEASE)
+        stage.dwell(LEASE + 0.05)
     finally:
         send(stage.host, signal.SIGCONT)
 
@@ -159,18 +159,19 @@ def owned(stage):
     os.set_blocking(owner.stdout.fileno(), False)
     stage.wait(lambda: owner.stdout.readline() or not runs(owner), "the client's arming")
     stage.owner = owner
+    return runs(owner)
 
 
 def lose_owner(number, stage, random):
     send(stage.owner, number)
     stage.wait(lambda: all_stopped(stage.owner), "freezing")
     awake = 0.0  # s for which the host has been seen to run
-    while awake < 1.3 * LEASE and runs(stage.host):
+    while awake < LEASE and runs(stage.host):
         began = time.monotonic()
         time.sleep(0.02)
         stage.ask("status")
         awake += min(time.monotonic() - began, 0.05)
-    stage.ask("set", settings={"policy_gain": 1})  # It follows any order that is on its way.
+    stage.ask("reset")  # The service gets it after any order that is on its way.
     stage.forbid("outlived its lease", IN_FLIGHT)
     send(stage.owner, signal.SIGCONT)
     stage.dwell(IN_FLIGHT + 0.05)
@@ -225,36 +226,37 @@ def recording(stage):
             return not ticking or path.stat().st_size > size
 
         stage.wait(written, "getting ticks to the disk", "lost data")
+    return path
 
 
 def lose_recorder(stage):
-    stage.wait(
-        lambda: not (now := stage.status()) or not now["recording"], "noticing", "unreported"
-    )
-    stage.check_files()
+    def noticed():
+        if (status := stage.status()) and status["fault"]:
+            stage.ask("reset")  # so that there are ticks to write
+        return not (status and status["recording"])
+
+    stage.wait(noticed, "noticing that the recording has stopped", "unreported")
+    if runs(stage.host):
+        stage.check_files()
 
 
 def kill_recorder(stage, random):
-    if stage.tape:
-        send(stage.recorder, signal.SIGKILL)
-        lose_recorder(stage)
+    send(stage.recorder, signal.SIGKILL)
+    lose_recorder(stage)
 
 
 def freeze_recorder(stage, random):
-    if stage.tape:
-        send(stage.recorder, signal.SIGSTOP)
-        stage.dwell(random.uniform(0.05, 0.5), hurry=True)
-        send(stage.recorder, signal.SIGCONT)
+    send(stage.recorder, signal.SIGSTOP)
+    stage.dwell(random.uniform(0.05, 0.5), hurry=True)
+    send(stage.recorder, signal.SIGCONT)
 
 
 def fill_disk(stage, random):
-    """A limit on the size of the recorder's own file, which may fall anywhere in a write."""
-    if stage.tape and runs(stage.recorder):
-        with frozen(stage, stage.recorder):
-            room = stage.tape.stat().st_size + random.randrange(100)
-            stage.recorder.rlimit(psutil.RLIMIT_FSIZE, (room, room))
-        stage.ask("set", settings={"policy_gain": 1})  # An event is written even without ticks.
-        lose_recorder(stage)
+    """A limit on the size of the recorder's own files, which may fall anywhere in a write."""
+    with frozen(stage, stage.recorder), contextlib.suppress(psutil.NoSuchProcess):
+        room = stage.tape.stat().st_size + random.randrange(100)
+        stage.recorder.rlimit(psutil.RLIMIT_FSIZE, (room, room))
+    lose_recorder(stage)
 
 
 # The serial line and the board.
@@ -437,9 +439,7 @@ def flood(roles, stage, random):
 
 
 def stop(stage, random):
-    if stage.ask("stop"):
-        stage.forbid(DISARMED, RAMP + IN_FLIGHT)
-        stage.dwell(RAMP + IN_FLIGHT + 0.02, hurry=True)
+    stage.stop()
 
 
 def estop(stage, random):
@@ -477,7 +477,7 @@ def arm_without_reset(stage):
 
 
 def learning(stage):
-    stage.ask("learn", action="start")
+    return stage.ask("learn", action="start")
 
 
 def stop_learning(stage, random):

@@ -14,6 +14,8 @@ UART = 0.002  # for a frame to get into the chip, and a duty out of it
 # A command that was on its way may be taken while it is fresh, and is then held.
 IN_FLIGHT = 0.016 + 2 * WATCHDOG + UART
 
+ROUNDING = 0.01  # N·m, which is two steps of the duty
+
 ARM, COMMAND, STOP = 3, 4, 5
 
 
@@ -65,7 +67,7 @@ class Oracle:
         if torque and self.now > self._silence[0]:
             late = 1000 * (self.now - self._silence[0])
             self.fail(self._silence[1], f"{torque:.3g} N·m, {late:.1f} ms after it had to be off")
-        if limited and not abs(torque) <= 1.005 * limit:  # A duty is rounded.
+        if limited and not abs(torque) <= limit + ROUNDING:
             self.fail("beyond the limit", f"{torque:.4g} N·m, where the limit is {limit:.4g}")
 
     def fail(self, rule, detail):

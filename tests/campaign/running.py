@@ -69,11 +69,18 @@ def run(layout, hand, seed, tally, patience=60.0, log=lambda line: None):
 
 
 def _inject(stage, kind, moment, random):
+    def prepared():
+        """What was prepared may not last through another arming."""
+        stage.bring_to("driving")
+        armings, done = stage.armings, kind.prepare(stage)
+        stage.bring_to("driving")
+        return done and stage.armings == armings
+
     if kind.prepare:
         moment = "driving"
+        stage.wait(prepared, "preparing")
+    else:
         stage.bring_to(moment)
-        kind.prepare(stage)
-    stage.bring_to(moment)
     stage.dwell(random.uniform(0, 1.0 if moment == "arming" and stage.physical else 0.02), True)
     driven = stage.oracle.driven and stage.plant.in_session
     kind.inject(stage, random)

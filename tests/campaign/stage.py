@@ -19,7 +19,7 @@ from support import RIGLOOP, children, runs
 
 from . import tap, unruly
 from .board import Board
-from .oracle import Oracle, Violation, check_recording
+from .oracle import IN_FLIGHT, RAMP, Oracle, Violation, check_recording
 
 # Each with its share of the faults.
 LAYOUTS = {"rig": 7, "served-rig": 3, "own-controller": 3, "firmware": 2, "simulator": 5}
@@ -45,7 +45,7 @@ class Stage:
         )
         self.host = self.server = self._socket = self.recorder = None
         self.family = []  # the host's children, each of which must end with it
-        self.recordings = 0  # checked so far
+        self.recordings = self.armings = 0  # so far
 
     def _closing(self, thing):
         return self._stack.enter_context(contextlib.closing(thing))
@@ -90,6 +90,7 @@ class Stage:
     def permit(self):
         self.check()
         self.oracle.permit()
+        self.armings += 1
 
     # Processes.
 
@@ -105,7 +106,7 @@ class Stage:
         return []
 
     def process(self, role):
-        return self.host if role == "host" else self._roles[role]
+        return self.host if role == "host" else self._roles.get(role)
 
     def _serve(self):
         simulator = sys.executable, "-P", tap.__file__, "plant", "pendulum"
@@ -118,7 +119,9 @@ class Stage:
         os.set_blocking(self.server.stdout.fileno(), False)
         line = self.wait(lambda: self.server.stdout.readline() or not runs(self.server), "serving")
         if line is True:
-            raise Violation("hang", f"it cannot be served again: {Path('errors').read_text()[-300:]}")
+            raise Violation(
+                "hang", f"it cannot be served again: {Path('errors').read_text()[-300:]}"
+            )
         self.endpoint = json.loads(line)["endpoint"]
 
     def start_host(self):
@@ -144,6 +147,8 @@ class Stage:
         self.wait(lambda: not any(map(runs, self.family)), "the end of its children", "orphan")
         self.host, self.family = None, []
         self.check_files()
+        self.check_errors()
+        os.truncate("errors", 0)  # A limit on the size of files must leave room for a traceback.
         if host.returncode not in EXPECTED_EXITS:
             raise Violation("traceback", f"the run ended with the status {host.returncode}")
 
@@ -212,14 +217,14 @@ class Stage:
         found = [each for each in found if each not in workers]
         service = self._roles.get("service") or (found or [None])[-1]
         plants = [each for each in found if each != service]
-        self._roles = {"service": service, "plant": plants[0] if plants else self.server}
-        self._roles["controller"] = next(iter(workers), None)
+        plant = plants[0] if plants else self.server
+        roles = {"service": service, "plant": plant, "controller": next(iter(workers), None)}
+        self._roles |= {role: process for role, process in roles.items() if process}
 
     def record(self):
         """Begin a recording, unless one is under way. Return its file, if there is one."""
         status = self.status()
-        if status and not (status["recording"] and self.recorder and runs(self.recorder)):
-            self.ask("record", on=False)
+        if status and not status["recording"]:
             self.check_files()
             before = self._children()
             status = self.ask("record", path=os.path.abspath(f"{next(self._numbers)}.mcap"))
@@ -228,6 +233,11 @@ class Stage:
         return status and self.recorder and status["recording"] and Path(status["recording"])
 
     # The operator.
+
+    def stop(self):
+        if self.ask("stop"):
+            self.forbid("output while disarmed", RAMP + IN_FLIGHT)
+            self.dwell(RAMP + IN_FLIGHT + 0.02, hurry=True)
 
     def bring_to(self, moment):
         """Restart, reset and arm as needed, until it is `disarmed`, `arming` or `driving`."""
@@ -254,11 +264,11 @@ class Stage:
         state = status["state"]
         self._seen.append(status["fault"] or status["problem"] or status["preparing"] or state)
         if state == "faulted":
+            self.forbid("output while faulted", IN_FLIGHT)
             self._request("reset")
-            self.dwell(0.05, hurry=True)  # A reset never arms.
+            self.dwell(IN_FLIGHT + 0.02, hurry=True)  # A reset never arms.
         elif state == "disarmed" and moment != "disarmed":
             self.plant.steadying = self.physical
-            self.dwell(0.0)
             self.plant.hurry = True
             self.wait(lambda: not self.plant.steadying, "steadying it")
             self.permit()
@@ -266,7 +276,7 @@ class Stage:
         elif state == "armed" and self.oracle.forbidden:
             self.dwell(0.05)  # It has yet to notice that its output was cut.
         elif state == "armed" and moment == "disarmed":
-            self._request("stop")
+            self.stop()
         elif state == "armed" and moment == "driving":
             self.oracle.steady = status["ticking"]
             self.dwell(0.004 if status["ticking"] else 0.1, hurry=True)

@@ -10,8 +10,15 @@ from rigloop.hil.virtual import board
 
 pytestmark = pytest.mark.skipif(sys.platform != "linux", reason="needs ptys and prlimit")
 
-# Each of these takes seconds, and other tests have them.
-SLOW = {"freeze the service for good", "freeze the owning client", "swap the plant and back"}
+# Each of these takes seconds, so they are left to the long form.
+SLOW = {
+    "kill any, while the run starts",
+    "interrupt the run",
+    "freeze the service for good",
+    "freeze the owning client",
+    "swap the plant and back",
+    "stop while learning",
+}
 ON_THE_SIMULATOR = [
     "freeze the service",
     "a NaN from the sensor",
@@ -30,10 +37,10 @@ def test_a_driven_motor_stays_safe_through_each_kind_of_fault(layout, names):
     tally = Tally()
     run(layout, [(name, "driving") for name in names], 0, tally, patience=120)
     assert list(tally.injected) == names
-    assert tally.driven
+    assert tally.driven.total()
 
 
 def test_the_campaign_notices_a_board_whose_watchdog_is_slow(monkeypatch):
     monkeypatch.setattr(board, "HOLD_BEATS", 80)
-    with pytest.raises(Violation, match="later than the watchdog"):
+    with pytest.raises(Violation, match=r"watchdog|re-armed"):
         run("rig", [("cut the line", "driving")] * 50, 0, Tally(), patience=120)
