@@ -18,7 +18,16 @@ settings.register_profile("seeded", derandomize=True, deadline=None, max_example
 settings.load_profile("seeded")
 
 # Each worker takes the next file when it is free, so they end together if the long files go first.
-LONGEST = ("live/test_learning", "rigs/", "campaign/", "gui/", "docs/", "live/", "hil/test_runs")
+LONGEST = (
+    "live/test_learning",
+    "plants/test_own",
+    "rigs/",
+    "campaign/",
+    "gui/",
+    "docs/",
+    "live/",
+    "hil/test_runs",
+)
 SHORTEST = ("plants/", "firmware/", "common/")
 
 
