@@ -1,6 +1,7 @@
-"""The real-time loop, beside REQ/REP paced by loop-rate-limiters and beside an empty paced loop.
+"""The real-time loop with recording on, beside a bare ZeroMQ echo and a usual REQ/REP loop.
 
-The baseline steps the same compiled plant and controller, so only the link and the pacing differ.
+The echo has rigloop's sockets, pacer, core and priority, and does no work. The REQ/REP loop steps
+the same compiled plant and controller, is paced by loop-rate-limiters, and is left to the scheduler.
 """
 
 import gc
@@ -59,30 +60,84 @@ def _baseline(rate, seconds):
     )
 
 
-def _empty_loop(rate, seconds):
-    pacer, ticks, missed = Pacer(rate), 0, 0
+def _echo_back(endpoint, core):
+    socket = zmq.Context().socket(zmq.DEALER)
+    socket.connect(endpoint)
+    socket.send(b"")
+    system.keep_to(core)
     with system.ticking(real_time=True):
-        while ticks < rate * seconds:
-            skipped = pacer.wait()
-            ticks, missed = ticks + skipped + 1, missed + skipped
-    return missed / ticks
+        while sample := socket.recv():
+            socket.send(sample)
+
+
+def _echo(rate, seconds):
+    """The share of ticks that it skips, and its median round trip in µs."""
+    core, trips, ticks = system.current_core(), [], 0
+    with tempfile.TemporaryDirectory() as folder, zmq.Context().socket(zmq.DEALER) as socket:
+        socket.bind(endpoint := f"ipc://{folder}/echo")
+        other = multiprocessing.get_context("spawn").Process(
+            target=_echo_back, args=(endpoint, core)
+        )
+        other.start()
+        socket.recv()
+        system.keep_to(core)
+        with system.ticking(real_time=True):
+            pacer, sample = Pacer(rate), bytes(60)
+            while ticks < rate * seconds:
+                ticks += 1 + pacer.wait()
+                sent = perf_counter_ns()
+                socket.send(sample)
+                socket.recv()
+                trips.append(perf_counter_ns() - sent)
+        socket.send(b"")
+        other.join()
+    system.keep_off(None)
+    return 1 - len(trips) / ticks, np.median(trips) / 1e3
+
+
+def _ours(controller, rate, seconds):
+    with tempfile.TemporaryDirectory() as folder:
+        record, settings = f"{folder}/run.mcap", {"duration": seconds}
+        status = rigloop.run(
+            controller, rate=rate, duration=seconds, record=record, settings=settings
+        )
+        assert (status.success, status.problem) == (True, None), status
+    return status
+
+
+def _beside_echo(controller, rate, seconds):
+    status, (skipped, echo) = _ours(controller, rate, seconds), _echo(rate, min(seconds, 10))
+    latency, missed = status.latency_us, f"{status.missed_ticks / status.ticks:.3%}"
+    ours = missed, latency.p50, latency.p99, status.period_error_us.p99
+    return controller, rate, *ours, f"{skipped:.3%}", echo, latency.p50 / echo
+
+
+def _beside_baseline(rate, seconds):
+    status, (lost, median, _, error) = (
+        _ours("acrobot-swarm", rate, seconds),
+        _baseline(rate, seconds),
+    )
+    return (
+        rate,
+        f"{lost:.1%}",
+        median,
+        median / status.latency_us.p50,
+        error / status.period_error_us.p99,
+    )
 
 
 def main(quick):
-    seconds, rows = 10 if quick else 60, []
-    for rate in (1000, 5000):
-        ours = rigloop.run("acrobot-swarm", rate=rate, duration=seconds)
-        if not ours.success:
-            rows.append([rate, f"rigloop: no success, fault {ours.fault}", *"----"])
-            continue
-        latency, error = ours.latency_us, ours.period_error_us.p99
-        missed = ours.missed_ticks / ours.ticks
-        lost, median, p99, their_error = _baseline(rate, seconds)
-        rows += [
-            [rate, "rigloop", f"{missed:.3%}", latency.p50, latency.p99, error],
-            [rate, "REQ/REP baseline", f"{lost:.3%} slow", median, p99, their_error],
-            [rate, "rigloop over baseline", "", latency.p50 / median, "", error / their_error],
-            [rate, "empty paced loop", f"{_empty_loop(rate, seconds):.3%}", "", "", ""],
-        ]
-    headings = ["Hz", "Loop", "Missed", "Latency p50 (µs)", "p99 (µs)", "Period error p99 (µs)"]
-    table(f"The loop over {seconds} s", headings, rows)
+    seconds = 10 if quick else 60
+    runs = [(name, 10_000) for name in ("acrobot-swarm", "acrobot-cacrl", "car-fuzzy")]
+    runs += [("acrobot-swarm", 1000)]
+    headings = ["Controller", "Hz", "Missed", "Latency p50 (µs)", "p99", "Period error p99 (µs)"]
+    headings += ["Echo: missed", "Echo: p50 (µs)", "Latency over the echo's"]
+    table(f"The loop over {seconds} s", headings, (_beside_echo(*run, seconds) for run in runs))
+    headings = [
+        "Hz",
+        "Falls behind by",
+        "Latency p50 (µs)",
+        "Over rigloop's",
+        "Period error p99, over rigloop's",
+    ]
+    table("A usual REQ/REP loop", headings, (_beside_baseline(rate, 10) for rate in (1000, 5000)))

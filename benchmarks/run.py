@@ -23,6 +23,7 @@ NAMES = (
     "learning",
     "window",
     "adaptation",
+    "endurance",
 )
 # Without the last two, malloc keeps handing large arrays back, which makes MushroomRL much slower.
 SETTINGS = {
