@@ -30,11 +30,15 @@ class Hardware:
 
     def __init__(self, rig: Rig, tracks: Sequence[Track]) -> None:
         self.rig, self.tracks = rig, tracks
-        self.zeroed = self._armed = False
+        self.zeroed = False
         self.limits = rig.plant.command.low, rig.plant.command.high  # A live setting may tighten.
         self.on_sample: Callable[[], None] = lambda: None
         self._watch = Watch(rig, tracks)
         self._outputs = deque([0.0], maxlen=1)  # from the one that acts now to the device's newest
+
+    @property
+    def armed(self) -> bool:
+        raise NotImplementedError
 
     @property
     def backlog(self) -> int:
@@ -69,7 +73,8 @@ class Hardware:
         raise NotImplementedError
 
     def close(self) -> None:
-        self.cut()
+        """Cut the output, and let go of the device."""
+        raise NotImplementedError
 
     def check_released(self) -> None:
         """After `close`: refuse if the device cannot be opened again."""
@@ -81,7 +86,7 @@ class Hardware:
     def sample(self) -> int:
         """Take the next sample, and return how many ticks it comes after the last."""
         ticks = self._read()
-        if self._armed and (fault := self._watch.fault(self.force, ticks / self.rig.plant.rate)):
+        if self.armed and (fault := self._watch.fault(self.force, ticks / self.rig.plant.rate)):
             raise RigFault(fault)
         self.on_sample()
         return ticks

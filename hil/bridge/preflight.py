@@ -181,9 +181,8 @@ class Preflight:
             hardware.push(force, at_rest=True)
             if moved:
                 break
-        expected = dict(
-            zip(hardware.tracks, [direction * a for a in plant.response()], strict=True)
-        )
+        pushed = [direction * acceleration for acceleration in plant.response()]
+        expected = dict(zip(hardware.tracks, pushed, strict=True))
         for track in self._checked:
             if abs(track.value - before[track]) < 2.5 * track.step:
                 channel = track.sensor.channel

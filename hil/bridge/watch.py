@@ -36,19 +36,15 @@ class Watch:
         return track.value, self._motor.rate, 0.0
 
     def fault(self, force: float, seconds: float) -> Fault | None:
-        self._heat += ((force / self._sustained) ** 2 - self._heat) * min(
-            seconds / HEAT_SECONDS, 1.0
-        )
+        share = min(seconds / HEAT_SECONDS, 1.0)
+        self._heat += share * ((force / self._sustained) ** 2 - self._heat)
         self._last_driven = time.monotonic()
         for track, (value, speed, pushed) in self._marks.items():
             if abs(track.value - value) > 1.5 * track.step:
                 self._marks[track] = self._mark(track)
                 continue
             self._marks[track] = value, speed, pushed + seconds * (abs(force) > self._pushing)
-            if (
-                abs(self._motor.rate - speed) > self._speed_change
-                if track.ranging
-                else pushed > STILL_SECONDS
-            ):
+            sped_up = abs(self._motor.rate - speed) > self._speed_change
+            if sped_up if track.ranging else pushed > STILL_SECONDS:
                 return Fault.STALLED
         return Fault.OVERHEATED if self._heat > 1 else None

@@ -120,7 +120,6 @@ class DriveHardware(Hardware):
         self.finish()
         self._reading: Reading | None = None
         self._sampling = Sampling(self.drive, self.rig.plant, self.delay_ticks, armed)
-        self._armed = armed
         self._submit(self._sampling.run)
 
     def finish(self) -> None:
@@ -145,6 +144,10 @@ class DriveHardware(Hardware):
     def check_released(self) -> None:
         if self._hang and self._thread.is_alive():
             raise InputError(f"{self._hang.cause}, and still holds the device; start again")
+
+    @property
+    def armed(self) -> bool:
+        return bool(self._sampling and self._sampling.armed)
 
     @property
     def backlog(self) -> int:

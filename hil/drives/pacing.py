@@ -32,14 +32,14 @@ class Sampling:
     """
 
     def __init__(self, drive: UserDrive, plant: Plant, delay: int, armed: bool) -> None:
-        self._drive, self._rate, self._delay, self._armed = drive, plant.rate, delay, armed
+        self._drive, self._rate, self._delay, self.armed = drive, plant.rate, delay, armed
         self._hold = plant.ticks(HOLD_SECONDS)
         self.readings: SimpleQueue[Reading | None] = SimpleQueue()  # None ends them.
         self._commands: deque[tuple[int, float]] = deque()  # the tick that each is due at
         self._answers, self._stopped = Semaphore(0), Event()
 
     def command(self, tick: int, force: float) -> None:
-        self._commands.append((tick + self._delay, force if self._armed else 0.0))
+        self._commands.append((tick + self._delay, force if self.armed else 0.0))
         self._answers.release()
 
     def stop(self) -> None:
@@ -49,7 +49,7 @@ class Sampling:
     def run(self) -> None:
         cause = ""
         try:
-            if self._armed and not self._stopped.is_set():
+            if self.armed and not self._stopped.is_set():
                 self._drive.enable()
             self._exchange_until_stopped()
         except RigFault as error:
@@ -70,15 +70,15 @@ class Sampling:
             began = perf_counter_ns()
             values = self._drive.exchange(force)
             ended = perf_counter_ns()
-            if self._armed and watched:
+            if self.armed and watched:
                 self._check_pace((ended - began) / 1e9, (ended - fed) / 1e9)
             self.readings.put(Reading(tick, began, ended, values, acted, late))
-            acted, fed, passed = force, ended, self._wait(pacer)
+            acted, fed, passed = force, began, self._wait(pacer)
             tick += passed
             while commands and commands[0][0] <= tick:
                 due, force = commands.popleft()
             late = passed - 1 + (due < tick)
-            if self._armed and tick - due > self._hold:
+            if self.armed and tick - due > self._hold:
                 raise RigFault(Fault.COMMAND_TIMEOUT)
 
     def _check_pace(self, exchanging: float, unfed: float) -> None:
@@ -94,7 +94,7 @@ class Sampling:
     def _wait(self, pacer: Pacer) -> int:
         """Wait for the next tick, and return how many have passed."""
         if self._drive.lockstep:
-            if not self._answers.acquire(timeout=PATIENCE_SECONDS) and self._armed:
+            if not self._answers.acquire(timeout=PATIENCE_SECONDS) and self.armed:
                 raise RigFault(Fault.COMMAND_TIMEOUT)
             return 1
         # Spinning, as the simulator does, would keep the interpreter from the bridge's thread.

@@ -1,1 +1,1 @@
-"""A physical rig behind a serial port, served on the same plant link as a simulator."""
+"""A board on a serial port as a rig."""

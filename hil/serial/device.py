@@ -125,10 +125,8 @@ class Device:
     def configure(self, beats: int, delay: int, max_duty: int, wiring: int) -> bool:
         """Disarm, and sample on every `beats`-th beat. Return whether it has rebooted since last time."""
         info = self._ask(wire.Stop(), wire.Hello(), seconds=HANDSHAKE_SECONDS)
-        rebooted, self._session = (
-            not info or info.session != self._session,
-            self._session % 0xFFFFFFFF + 1,
-        )
+        rebooted = not info or info.session != self._session
+        self._session = self._session % 0xFFFFFFFF + 1
         wanted = wire.Configure(self._session, beats, delay, max_duty, wiring)
         if not (info and self._ask(wire.Stop(), wanted, seconds=1.0, session=self._session)):
             raise RigFault(Fault.LINK_LOST)

@@ -55,6 +55,10 @@ class SerialHardware(Hardware):
         self._modulator = Modulator(self.rig, self.tracks[rig.plant.motor_sensor])
 
     @property
+    def armed(self) -> bool:
+        return bool(self._nonce)
+
+    @property
     def backlog(self) -> int:
         return self.device.backlog
 
@@ -76,7 +80,8 @@ class SerialHardware(Hardware):
         for _ in range(self.rig.plant.ticks(PROBE_SECONDS)):
             self.sample()
             self.answer(0)
-            trips += [self.reading.latency_us / 1e6] * (self.reading.latency_us > 0)
+            if self.latency_us:
+                trips.append(self.latency_us / 1e6)
         self.finish()
         return trips or [1.0]
 
@@ -95,17 +100,17 @@ class SerialHardware(Hardware):
         self.device.close()
 
     def _configure(self, beats: int) -> None:
-        motor, self._nonce, self._armed = self.rig.motor, 0, False
+        motor, self._nonce = self.rig.motor, 0
         wiring = wire.TWO_PWM * (motor.driver == "two-pwm") | wire.BRAKE * (motor.idle == "brake")
-        if self.device.configure(
-            beats, self.delay_ticks, round(motor.max_duty * wire.FULL_DUTY), wiring
-        ):
+        max_duty = round(motor.max_duty * wire.FULL_DUTY)
+        rebooted = self.device.configure(beats, self.delay_ticks, max_duty, wiring)
+        if rebooted:
             self.zeroed = False
 
     def arm(self, escape: bool = False) -> None:
         """Disarm, let the samples on their way pass, then arm. Raises unless the board confirms."""
         self.device.send(wire.Stop())
-        self._nonce, self._armed = 0, False
+        self._nonce = 0
         for _ in range(2 * self.delay_ticks + self.backlog + 2):  # It arms only on a later sample.
             self.sample()
             self.answer(0)
@@ -122,7 +127,7 @@ class SerialHardware(Hardware):
             )
             self.sample()
             if self.reading.state == BoardState.ARMED:
-                self._nonce, self._armed = nonce, True
+                self._nonce = nonce
                 self._watch.restart()
                 return self.answer(0)
         raise RigFault(Fault.LINK_LOST)
@@ -141,8 +146,8 @@ class SerialHardware(Hardware):
         self.force, self.latency_us = self._modulator.force(self._outputs[0]), reading.latency_us
         self.late = wire.since(reading.missed, before.missed, 16)
         self.interval_us = wire.since(reading.time_us, before.time_us)
-        if self._armed and reading.state != BoardState.ARMED:
-            self._nonce, self._armed = 0, False
+        if self.armed and reading.state != BoardState.ARMED:
+            self._nonce = 0
             raise RigFault(CUTS.get(reading.state, Fault.LINK_LOST))
         return ticks
 
@@ -150,4 +155,4 @@ class SerialHardware(Hardware):
         self.answer(self._modulator.duty(clip(force, *self.limits), at_rest, state))
 
     def answer(self, output: int) -> None:
-        self.device.send(wire.Command(self._nonce, self.reading.tick, output * self._armed))
+        self.device.send(wire.Command(self._nonce, self.reading.tick, output * self.armed))

@@ -1,4 +1,4 @@
-"""From counts to SI units and speeds, and from a force to a duty and back."""
+"""From counts to SI units, and from a force to a duty and back."""
 
 import math
 from collections import deque
@@ -46,7 +46,8 @@ class Modulator:
         From a zeroed mechanism's `state`, its model foresees the speed. Otherwise only the change
         that `force` itself makes is allowed for.
         """
-        motor, speed, self._acceleration = self._motor, 0.0 if at_rest else self._track.rate, None
+        motor, speed = self._motor, 0.0 if at_rest else self._track.rate
+        self._acceleration = None
         if force == 0:
             self._recent.append(-motor.back_emf * speed)
             return 0  # No force means no voltage, even if the motor then drags a little.

@@ -49,9 +49,8 @@ class VirtualBoard:
         self._origin, self._sent = self._pins, b""
         self._queue: dict[int, int] = {}
         self._tick = self._now = self._sampled_at = self._newest = self._nonce = 0
-        self._latency = self._missed = self._storms = self._since_sample = self._silent = (
-            self._escape
-        ) = 0
+        self._latency = self._missed = self._storms = 0
+        self._since_sample = self._silent = self._escape = 0  # beats
         self._cut(BoardState.DISARMED)
         self._describe()
 
@@ -84,19 +83,18 @@ class VirtualBoard:
                 if not self._pins.switches & (wire.ESTOP_OPEN if escape else 0xFF):
                     self._state, self._nonce, self._silent = BoardState.ARMED, nonce, 0
                     self._escape = ESCAPE_BEATS if escape else 0
-            case wire.Command(nonce, tick, duty) if (
-                nonce == self._nonce or not armed
-            ) and self._fresh(tick, self._newest):
-                age, limit = self._tick - tick, min(self._config.max_duty, wire.FULL_DUTY) * armed
-                self._newest, self._silent, self._queue[tick] = (
-                    tick,
-                    0,
-                    min(max(duty, -limit), limit),
-                )
-                latency = age * self._config.beats * wire.BEAT_US + self._now - self._sampled_at
-                self._latency = min(max(latency, self._latency, 1), 0xFFFF)
-                if age >= self._config.delay:
-                    self._apply(self._queue.pop(tick))
+            case wire.Command(nonce, tick, duty) if nonce == self._nonce or not armed:
+                if self._fresh(tick, self._newest):
+                    self._take(tick, duty * armed)
+
+    def _take(self, tick: int, duty: int) -> None:
+        age, limit = self._tick - tick, min(self._config.max_duty, wire.FULL_DUTY)
+        self._newest, self._silent = tick, 0
+        self._queue[tick] = min(max(duty, -limit), limit)
+        latency = age * self._config.beats * wire.BEAT_US + self._now - self._sampled_at
+        self._latency = min(max(latency, self._latency, 1), 0xFFFF)
+        if age >= self._config.delay:
+            self._apply(self._queue.pop(tick))
 
     def _fresh(self, tick: int, since: int) -> bool:
         beats, delay = self._config.beats, self._config.delay
@@ -124,25 +122,22 @@ class VirtualBoard:
             self._missed += 1
         else:
             self._apply(due)
-        counts = (
-            wire.since(pins.encoder0, self._origin.encoder0),
-            wire.since(pins.encoder1, self._origin.encoder1),
+        reading = wire.Reading(
+            tick=self._tick,
+            time_us=self._now % 2**32,
+            encoder0=wire.since(pins.encoder0, self._origin.encoder0),
+            encoder1=wire.since(pins.encoder1, self._origin.encoder1),
+            analog0=pins.analog0,
+            analog1=pins.analog1,
+            duty=acted,
+            state=self._state,
+            switches=pins.switches,
+            latency_us=self._latency,
+            missed=self._missed % 2**16,
+            damaged=self._decoder.damaged % 256,
+            storms=self._storms % 256,
         )
-        counters = self._missed % 2**16, self._decoder.damaged % 256, self._storms % 256
-        self._sent += wire.frame(
-            wire.Reading(
-                self._tick,
-                self._now % 2**32,
-                *counts,
-                pins.analog0,
-                pins.analog1,
-                acted,
-                self._state,
-                pins.switches,
-                self._latency,
-                *counters,
-            )
-        )
+        self._sent += wire.frame(reading)
         self._latency = 0
 
     def _apply(self, duty: int) -> None:

@@ -13,6 +13,7 @@ from .world import World
 
 BOOT_SECONDS = 0.5
 LOCKSTEP_PATIENCE = 0.2  # s, for an answer; after that the rig runs on without one
+LOCKSTEP_LEAD = 0.03  # s of the board's time that pass unpaced after an answer
 
 
 class Emulator:
@@ -62,20 +63,16 @@ class Emulator:
         """Set off the faults whose time has come."""
         if self._moved_at is None and self.output.duty:
             self._moved_at = self.now
+        if self._moved_at is None:
+            return
+        beat = round((self.now - self._moved_at) * BEAT_RATE)
         for delay, event in ((self.faults.reboot, self.reboot), (self.faults.unplug, self.close)):
-            if (
-                delay is not None
-                and self._moved_at
-                and 0 <= (self.now - self._moved_at - delay) * BEAT_RATE + 0.5 < 1
-            ):
+            if delay is not None and beat == round(delay * BEAT_RATE):
                 event()
 
     def _from_host(self) -> bytes:
-        data = (
-            self._await_answer()
-            if self.lockstep and self._awaited is not None
-            else self._paced_read()
-        )
+        waiting = self.lockstep and self._awaited is not None
+        data = self._await_answer() if waiting else self._paced_read()
         if data is not None and not self._open:
             self.reboot()  # as opening the port does to an Arduino
         self._open = data is not None
@@ -93,14 +90,13 @@ class Emulator:
             for message in self._down.feed(more):
                 if getattr(message, "tick", self._awaited) == self._awaited:
                     self._awaited = None
-        self._awaited, self._wall = None, time.perf_counter() - 0.03
+        self._awaited, self._wall = None, time.perf_counter() - LOCKSTEP_LEAD
         return data
 
     def _paced_read(self) -> bytes | None:
         # After a long stall of this process, the board's time waits. It must not rush to catch up.
-        self._wall = max(
-            self._wall + 1 / BEAT_RATE, time.perf_counter() - (0.03 if self.lockstep else 0.001)
-        )
+        lead = LOCKSTEP_LEAD if self.lockstep else 0.001
+        self._wall = max(self._wall + 1 / BEAT_RATE, time.perf_counter() - lead)
         if (ahead := self._wall - time.perf_counter()) > 0:
             time.sleep(ahead)
         return self.port.read()
@@ -110,12 +106,8 @@ class Emulator:
         if self.now >= self._batch_ends - 1e-9:
             self._batch_ends += faults.batch  # It drifts against the samples, so every wait occurs.
             if self._gathered:
-                self._to_host.append(
-                    (
-                        self.now + faults.latency + self._random.uniform(-1e-9, faults.jitter),
-                        self._gathered,
-                    )
-                )
+                due = self.now + faults.latency + self._random.uniform(-1e-9, faults.jitter)
+                self._to_host.append((due, self._gathered))
             self._gathered = b""
         while self._to_host and self._to_host[0][0] <= self.now:
             data = self._garbled(self._to_host.popleft()[1])

@@ -30,11 +30,8 @@ class PtyPort:
     def read(self, seconds: float = 0.0) -> bytes | None:
         """What the host has written, waiting up to `seconds`. None while no host has the port open."""
         try:
-            return (
-                os.read(self._master, 65536)
-                if select.select([self._master], [], [], seconds)[0]
-                else b""
-            )
+            ready = select.select([self._master], [], [], seconds)[0]
+            return os.read(self._master, 65536) if ready else b""
         except BlockingIOError:
             return b""
         except OSError:

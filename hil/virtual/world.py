@@ -15,7 +15,7 @@ from ..serial import wire
 from .board import Output, Pins
 from .faults import Faults
 
-WAIT_TICKS = 2 * BEAT_RATE
+WAIT_TICKS = 2 * BEAT_RATE  # For this long, a scene starts again while the plant is at rest.
 BUMPER = 1.03  # The rail's hard end lies this much further out than its switch.
 
 
@@ -56,23 +56,18 @@ class World:
     def set_faults(self, faults: Faults) -> None:
         self._wrong_driver, self._play, self._sag = faults.wrong_driver, faults.backlash, faults.sag
         self._motor_sign = -1 if faults.reversed_motor else 1
-        self._reversed, self._dead = (
-            self._sensor(faults.reversed_encoder),
-            self._sensor(faults.dead_encoder),
-        )
+        self._reversed = self._sensor(faults.reversed_encoder)
+        self._dead = self._sensor(faults.dead_encoder)
         self._frozen = self._raw(self._dead) if self._dead is not None else 0
 
     def _sensor(self, name: str) -> int | None:
-        names = [signal.name for signal in self._rig.plant.sensors]
-        if name and name not in (*names, "true"):
+        plant = self._rig.plant
+        names = [signal.name for signal in plant.sensors]
+        if name == "true":
+            return plant.motor_sensor
+        if name and name not in names:
             raise unknown("sensor", name, names)
-        return (
-            None
-            if not name
-            else self._rig.plant.motor_sensor
-            if name == "true"
-            else names.index(name)
-        )
+        return names.index(name) if name else None
 
     def step(self, output: Output) -> Pins:
         rig, speed = self._rig, self.state[self._speed]
@@ -110,11 +105,8 @@ class World:
             raise InputError(
                 "the virtual rig's physics diverged; a stiff plant needs more substeps"
             )
-        count = (
-            round((value - sensor.offset) / sensor.step)
-            * sensor.sign
-            * (-1 if index == self._reversed else 1)
-        )
+        sign = -sensor.sign if index == self._reversed else sensor.sign
+        count = sign * round((value - sensor.offset) / sensor.step)
         return count if sensor.is_encoder else min(max(count, 0), ANALOG_STEPS - 1)
 
     def _at_end(self) -> bool:
@@ -122,9 +114,7 @@ class World:
         if rail is None:
             return False
         if abs(self.state[rail]) > BUMPER * end:
-            self.state[rail], self.state[self._speed] = (
-                np.copysign(BUMPER * end, self.state[rail]),
-                0.0,
-            )
+            self.state[rail] = np.copysign(BUMPER * end, self.state[rail])
+            self.state[self._speed] = 0.0
             self.hit_the_end = True
         return self._rig.rail.homing == "switches" and abs(self.state[rail]) >= end
