@@ -104,5 +104,6 @@ def _only_plant_in(path: PathLike) -> Plant:
         many = (
             f"has the plants {', '.join(names)}; give it with --code, and one of those as the plant"
         )
-        raise InputError(f"{path}: {many if names else 'defines no plant'}")
+        none = "defines no plant; a drive goes with --code, and its rig file with --plant"
+        raise InputError(f"{path}: {many if names else none}")
     return presets()[names[0]][1]

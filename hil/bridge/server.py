@@ -2,7 +2,7 @@
 
 from collections.abc import Callable
 from math import isfinite
-from time import perf_counter_ns
+from time import perf_counter_ns, sleep
 from typing import TYPE_CHECKING, Any
 
 import msgspec
@@ -156,7 +156,11 @@ class Bridge(PlantServer):
             passed = hardware.sample()
             sample.tick += passed
             sample.late += hardware.late * (sample.tick > hardware.delay_ticks)
-            sample.period_error_ns = round(1000 * abs(hardware.interval_us - passed * period_us))
+            if not hardware.lockstep:
+                error_us = abs(hardware.interval_us - passed * period_us)
+                sample.period_error_ns = round(1000 * error_us)
+            elif not hardware.armed:
+                sleep(1 / plant.rate)  # Only watching must not take a whole core.
 
     def _answer_to(self, tick: int) -> float:
         deadline = perf_counter_ns() + round(1e9 * self._hardware.patience)
