@@ -34,7 +34,7 @@ LAYERS = {
         "self.arm()",
     ),
     "the guard's clamp": (GUARD, "min(max(command, self._low), self._high)", "command"),
-    "the bridge's clamp": ("hil/serial/sensing.py", "clip(force, *self.limits)", "force"),
+    "the bridge's clamp": ("hil/serial/hardware.py", "clip(force, *self.limits)", "force"),
     "the guard's check of samples": (GUARD, "if low <= value <= high:", "if not value > high:"),
     "the guard's check of commands": (GUARD, "not isfinite(command)", "False"),
     "the simulator's check": ("hil/session.py", "not isfinite(self._newest.value)", "False"),
