@@ -20,7 +20,7 @@ from rigloop.controllers.files import read_controller
 from support import runs
 
 from .board import MAX_DUTY, untouched
-from .oracle import ARM, COMMAND, IN_FLIGHT, UART, framed
+from .oracle import ARM, COMMAND, IN_FLIGHT, RAMP, UART, framed
 from .stage import LAYOUTS, TORQUE_LIMIT
 from .unruly import MISDEEDS
 
@@ -439,7 +439,9 @@ def flood(roles, stage, random):
 
 
 def stop(stage, random):
-    stage.stop()
+    if stage.ask("stop"):
+        stage.forbid(DISARMED, RAMP + IN_FLIGHT)
+        stage.dwell(RAMP + IN_FLIGHT + 0.02, hurry=True)
 
 
 def estop(stage, random):

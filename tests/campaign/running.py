@@ -13,7 +13,7 @@ from unittest import mock
 from .faults import KINDS
 from .stage import LAYOUTS, Stage
 
-MOMENTS = {"driving": 17, "arming": 2, "disarmed": 1}  # and their odds
+MOMENTS = {"driving": 15, "arming": 2, "as it was left": 3}  # and their odds
 
 
 def deal(seed, count, kinds=KINDS, layouts=LAYOUTS):
@@ -50,13 +50,13 @@ def run(layout, hand, seed, tally, patience=60.0, log=lambda line: None):
     """Raises the first `Violation`."""
     with staged(layout, patience) as stage:
         for number, (name, moment) in enumerate(hand):
-            log(f"{layout} {number}: {name}, while {moment}")
+            log(f"{layout} {number}: {name} ({moment})")
             began = time.monotonic()
             try:
                 driven = _inject(stage, KINDS[name], moment, Random(f"{seed} {layout} {number}"))
                 driven &= name != "kill any, while the run starts"
             except AssertionError as violation:
-                violation.add_note(f"at or just before {layout} {number}: {name}, while {moment}")
+                violation.add_note(f"at or just before {layout} {number}: {name} ({moment})")
                 stage.check_errors()
                 raise
             tally.injected[name] += 1

@@ -19,7 +19,7 @@ from support import RIGLOOP, children, runs
 
 from . import tap, unruly
 from .board import Board
-from .oracle import IN_FLIGHT, RAMP, Oracle, Violation, check_recording
+from .oracle import IN_FLIGHT, Oracle, Violation, check_recording
 
 # Each with its share of the faults.
 LAYOUTS = {"rig": 7, "served-rig": 3, "own-controller": 3, "firmware": 2, "simulator": 5}
@@ -234,16 +234,11 @@ class Stage:
 
     # The operator.
 
-    def stop(self):
-        if self.ask("stop"):
-            self.forbid("output while disarmed", RAMP + IN_FLIGHT)
-            self.dwell(RAMP + IN_FLIGHT + 0.02, hurry=True)
-
     def bring_to(self, moment):
-        """Restart, reset and arm as needed, until it is `disarmed`, `arming` or `driving`."""
+        """Restart, reset and arm as needed, until the moment is one of running.MOMENTS."""
         self._seen = []
         try:
-            self.wait(lambda: self._step_to(moment), f"getting back to {moment}")
+            self.wait(lambda: self._step_to(moment), "the recovery")
         except Violation as violation:
             violation.add_note(
                 f"last seen: {[seen for seen, _ in itertools.groupby(self._seen)][-12:]}"
@@ -261,13 +256,15 @@ class Stage:
         if not (status := self.status()):
             time.sleep(0.03)
             return False
+        if moment == "as it was left":
+            return True
         state = status["state"]
         self._seen.append(status["fault"] or status["problem"] or status["preparing"] or state)
         if state == "faulted":
             self.forbid("output while faulted", IN_FLIGHT)
             self._request("reset")
             self.dwell(IN_FLIGHT + 0.02, hurry=True)  # A reset never arms.
-        elif state == "disarmed" and moment != "disarmed":
+        elif state == "disarmed":
             self.plant.steadying = self.physical
             self.plant.hurry = True
             self.wait(lambda: not self.plant.steadying, "steadying it")
@@ -275,14 +272,12 @@ class Stage:
             self._request("arm", lease=None)
         elif state == "armed" and self.oracle.forbidden:
             self.dwell(0.05)  # It has yet to notice that its output was cut.
-        elif state == "armed" and moment == "disarmed":
-            self.stop()
         elif state == "armed" and moment == "driving":
             self.oracle.steady = status["ticking"]
             self.dwell(0.004 if status["ticking"] else 0.1, hurry=True)
             return status["ticking"] and self.oracle.driven
         else:
-            return state == ("armed" if moment == "arming" else "disarmed")
+            return state == "armed"
         return False
 
     def _request(self, do, **fields):
