@@ -7,7 +7,7 @@ from typing import Any
 
 from . import link
 from .core import Core
-from .faults import Fault
+from .faults import UNPLUGGED, Fault
 from .guard import State
 from .journal import Journal
 from .link import Change, Command, Notice, Pace, Refusal, Sample, Start, Stop
@@ -34,6 +34,7 @@ class Loop:
         self.enough = inf  # ticks in the goal, at which a learning episode has arrived
         self.lost = False  # The plant no longer answers.
         self.refused = False  # It will not even be watched.
+        self.unplugged = False  # Its port must be opened again, whichever fault came first.
         self._notice, self._silent, self._noted_fault = "", 0.0, False
         # Totals over earlier sessions. The first tick is also this session's first.
         self._first_tick = self._ticks = self._missed = self._steps = self._streak = 0
@@ -64,6 +65,7 @@ class Loop:
         """`arm` is for a rig's board. `resume` carries on from a simulation's present state."""
         ticks, pace = min(ticks, self.ticks_left), self.pace
         faulted, self.refused = self.core.guard.state is State.FAULTED, False
+        self.unplugged = False
         self.do("begin", self._first_tick)
         self.start = Start(
             self.plant.rate,
@@ -105,6 +107,7 @@ class Loop:
     def _tick(self, sample: Sample, newest: bool) -> None:
         core, tick = self.core, self._first_tick + sample.tick
         if sample.fault:
+            self.unplugged = sample.fault in UNPLUGGED
             if sample.cause:
                 self.note("problem", sample.cause)
             self.do("fault", sample.fault)
@@ -172,6 +175,7 @@ class Loop:
         return Progress(
             state=guard.state,
             fault=guard.fault,
+            unplugged=self.unplugged,
             preparing=self._notice if start and not ticking else "",
             ticking=ticking,
             tick=self._first_tick + steps + ticking,

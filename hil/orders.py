@@ -78,6 +78,7 @@ AnyOrder: TypeAlias = Beat | Load | Adopt | Attach | Do | Episode | Forward
 class Progress(msgspec.Struct, kw_only=True):
     state: State = State.DISARMED
     fault: str | None = None
+    unplugged: bool = False  # A reset must first open the rig's port again.
     preparing: str = ""
     ticking: bool = False  # Samples are coming.
     tick: int = 0  # the next row's

@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from ..common.errors import InputError
-from .faults import ADVICE, UNPLUGGED, Fault
+from .faults import ADVICE, Fault
 from .guard import STOP_SECONDS, State
 from .loop import Loop
 from .orders import Options
@@ -146,7 +146,7 @@ class Warden:
         elif arrived:
             self._seed += 1
             self._restart(arm=True)
-        elif not self._fresh and guard.fault not in UNPLUGGED and not loop.refused:
+        elif not (self._fresh or loop.unplugged or loop.refused):
             resting = guard.state is State.RESTING
             self._watch_at = min(self._watch_at, perf_counter() + IDLE_SECONDS * resting)
             unpaced = loop.pace.lockstep and not loop.pace.speed and not loop.physical

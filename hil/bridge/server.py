@@ -87,7 +87,9 @@ class Bridge(PlantServer):
     def _session(self, start: Start) -> str | None:
         hardware, sample = self._hardware, Sample(0, (), 0.0, lockstep=self._hardware.lockstep)
         if not self._connected:
-            raise InputError("the rig's port is closed; say hello to open it again")
+            sample.fault, sample.last = Fault.LINK_LOST, True  # until a hello opens the port again
+            self.send(encode(sample))
+            return sample.fault
         if start.lockstep or start.rate != hardware.rig.plant.rate:
             raise InputError(
                 f"this rig runs in real time at {hardware.rig.plant.rate:g} Hz; its file sets that"

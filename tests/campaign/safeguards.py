@@ -106,7 +106,9 @@ SAFEGUARDS = {
         ["the guard's check of samples", "the guard's check of commands", "the simulator's check"],
     ),
     "stop": Safeguard("rig", "stop", [DISARMED], ["the guard's stop"]),
-    "reset": Safeguard("rig", "emergency stop, then arm", [IGNORED], ["a reset only disarms"]),
+    "reset": Safeguard(
+        "simulator", "emergency stop, then arm", [IGNORED], ["a reset only disarms"]
+    ),
     "host-lease": Safeguard("rig", "freeze the host", ["outlived its lease"], ["the host's lease"]),
     "client-lease": Safeguard(
         "rig", "kill the owning client", ["outlived its lease"], ["the client's lease"]

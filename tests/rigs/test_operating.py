@@ -61,6 +61,19 @@ def test_a_reset_opens_a_rebooted_board_again(launch):
     assert not list(Path().glob("*.mcap"))
 
 
+def test_a_reset_opens_a_board_that_was_lost_behind_another_fault(launch):
+    with emulated("pendulum") as rig:
+        _, client = service(launch, saved("pendulum"), "--plant=rig.toml", "--no-record")
+        assert client.cut(patience=10)
+        until(lambda: client.status().fault)
+        ticks = client.status().ticks
+        until(lambda: client.status().ticks > ticks + 10)  # It is being watched again.
+        rig.reboot()
+        until(lambda: not client.status().ticking)
+        assert (client.status().fault, client.reset().state) == ("estop", "disarmed")
+        assert client.arm().ticking
+
+
 def test_trials_take_turns_and_each_starts_at_rest_with_its_cable_unwound():
     first = rigloop.load(saved("acrobot")).file
     Path("second.npz").write_bytes(first.to_bytes())

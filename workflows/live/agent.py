@@ -17,7 +17,7 @@ from ...common.files import PathLike
 from ...common.kernels import Vector
 from ...controllers.files import ControllerFile, Origin
 from ...controllers.probe import Probe
-from ...hil.faults import ADVICE, UNPLUGGED, Fault
+from ...hil.faults import ADVICE, Fault
 from ...hil.guard import State
 from ...hil.journal import CODES
 from ...hil.orders import Do, Episode, Options
@@ -187,7 +187,7 @@ class AgentRun:
         fault = channel.progress.fault
         excused = fault == Fault.LIMIT_EXCEEDED and recover if fault else not self._permitted
         arming = (arm_again or excused) and self._undisturbed()
-        if arming and fault in UNPLUGGED:
+        if arming and channel.progress.unplugged:
             self._operations.reopen(self._stops)
         elif arming and fault:
             host.do("reset").result()

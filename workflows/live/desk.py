@@ -15,7 +15,7 @@ import zmq
 from ...common.errors import InputError, RigloopError
 from ...hil import link, requests, sockets
 from ...hil.client import Service
-from ...hil.faults import UNPLUGGED, Fault
+from ...hil.faults import Fault
 from ...hil.names import Card, Claim
 from ...hil.requests import Reply
 from ...hil.service import LEASE_SECONDS
@@ -151,7 +151,7 @@ class Desk:
             self._queue(caller, request, lambda: operations.perform(request, caller.remote))
         elif isinstance(request, requests.Controller):
             self._queue(caller, request, lambda: ((file := host.setup.file).name, file.to_bytes()))
-        elif isinstance(request, requests.Reset) and host.channel.progress.fault in UNPLUGGED:
+        elif isinstance(request, requests.Reset) and host.channel.progress.unplugged:
             self._queue(caller, request, functools.partial(operations.reopen, host.stops))
         elif (
             isinstance(request, requests.Reset)
