@@ -114,13 +114,20 @@ def _place_of(controller: Any) -> tuple[str, int]:
 
 
 def _found(module: ModuleType, name: str) -> Any:
-    """The one that was named, or else the file's only object, only class, or own two functions."""
+    """The one that was named, or else the only one. An object stands for its classes."""
     named = {key: value for key, value in vars(module).items() if hasattr(value, "act")}
     if name and name not in named:
         raise InputError(f"it holds no controller called {name}")
     public = [key for key in named if not key.startswith("_")]
     objects = [key for key in public if not isinstance(named[key], type | ModuleType)]
-    choices = objects or [key for key in public if named[key] in classes(module)]
+    made = {kind for key in objects for kind in type(named[key]).__mro__}
+    unmade = [kind for kind in classes(module) if kind not in made]
+    choices = objects + [key for key in public if key not in objects and named[key] in unmade]
+    if not name and choices and hasattr(module, "act"):
+        raise InputError(
+            f"it holds {choices[0]} and a function act; name it as FILE.py:{choices[0]}, "
+            f"or call it _{choices[0]} to run the function"
+        )
     if name or len(choices) == 1:
         return named[name or choices[0]]
     if choices:

@@ -254,6 +254,8 @@ def test_a_file_may_hold_a_class_an_object_or_two_functions(source, name, expect
         ("x = (", "line 1: '\\(' was never closed"),
         ("x = 1", "holds no controller"),
         (f"{ONE}class B(A): pass", "holds A and B; name one"),
+        (f"{ONE}part = A()\nclass Whole(A): pass", "holds part and Whole; name one"),
+        (f"{ONE}part = A()\ndef act(x): return -part.act(x)", "holds part and a function act"),
         ("def act(x): return 0", "needs reset"),
         (f"{ONE} def __init__(self): raise SystemExit", "line 4: SystemExit"),
         (f"{ONE} inputs = ('v1',)", "asks for v1, and this plant has q1, estimate_q1, estimate_v1"),
