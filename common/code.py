@@ -37,8 +37,11 @@ def check_not_code(name: object) -> None:
 
 
 def load_code(path: PathLike) -> ModuleType:
-    """Run a Python file, once, so that the plants and drives in it are known by their names."""
-    return adopt(_run_once(Path(path).resolve()))
+    """Run a Python file, so that its plants and drives are known. It runs again after an edit."""
+    module = _run_once(file := Path(path).resolve())
+    if not module.__spec__ and module.__name__ != _name_of(read_bytes(file, megabytes=1)):
+        module = run_file(file)
+    return adopt(module)
 
 
 def adopt(module: ModuleType) -> ModuleType:
@@ -53,7 +56,7 @@ def adopt(module: ModuleType) -> ModuleType:
 def run_file(path: Path, source: bytes | None = None) -> ModuleType:
     """The file as it is now, or as `source`. Its module's name follows its text, in every process."""
     source = read_bytes(path, megabytes=1) if source is None else source
-    module = ModuleType(f"rigloop_code_{hashlib.sha256(source).hexdigest()[:16]}")
+    module = ModuleType(_name_of(source))
     module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # so that it can import the files beside it
@@ -62,6 +65,10 @@ def run_file(path: Path, source: bytes | None = None) -> ModuleType:
     except (Exception, SystemExit) as error:
         raise InputError(explained(error, path)) from None
     return module
+
+
+def _name_of(source: bytes) -> str:
+    return f"rigloop_code_{hashlib.sha256(source).hexdigest()[:16]}"
 
 
 def _run_once(path: Path) -> ModuleType:

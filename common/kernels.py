@@ -7,10 +7,14 @@ value that may differ between episodes must choose with `where`, `&` and `|`, ne
 This module does not import numba: commands that compile nothing start without it.
 """
 
+import contextlib
+import hashlib
 import struct
+import sys
 from collections.abc import Callable
 from math import tau
 from operator import mul
+from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
@@ -26,13 +30,17 @@ LANES = 32
 
 T = TypeVar("T")
 unregistered: list[Any] = []
-foreign: set[str] = set()  # the modules of users' own kernels
+foreign: set[str] = set()  # the modules of users' own kernels, and digests of their texts
 
 
 def kernel(definition: T) -> T:
     unregistered.append(definition)
     if not definition.__module__.startswith("rigloop."):
         foreign.add(definition.__module__)
+        # A module keeps its name when it is edited and reloaded, and must not keep its machine code.
+        with contextlib.suppress(AttributeError, KeyError, OSError):
+            text = Path(str(sys.modules[definition.__module__].__file__)).read_bytes()
+            foreign.add(hashlib.sha256(text).hexdigest())
     return definition
 
 

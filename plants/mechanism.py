@@ -151,7 +151,7 @@ class Mechanism(Plant, frozen=True, kw_only=True):
     def goal(self) -> Any:
         speeds = (self.speed_tolerance,) * len(self.joints)
         wraps = floats([state.wraps for state in self.states])
-        return Near(self.upright, self.tolerance + speeds, wraps)
+        return Near(floats(self.upright), self.tolerance + speeds, wraps)
 
     def stepper(self, seconds: float, quick: bool) -> Integrator:
         rule = "midpoint" if quick and self.integrator == "rk4" else self.integrator

@@ -3,12 +3,14 @@
 import functools
 import sys
 import traceback
-from types import ModuleType
+from types import MemberDescriptorType, ModuleType
+from typing import Any
 
 import numpy as np
 
 from ..common import code
 from ..common.errors import InputError
+from .mechanism import Mechanism
 from .plant import Plant
 
 Presets = dict[str, tuple[str, Plant]]  # each name's summary and plant
@@ -23,7 +25,6 @@ def plant_classes(module: ModuleType) -> list[type[Plant]]:
     ]
 
 
-@functools.cache
 def presets_in(module: ModuleType) -> Presets:
     """One for each plant, named by its tag."""
     found = {}
@@ -35,14 +36,39 @@ def presets_in(module: ModuleType) -> Presets:
                 f'class {kind.__name__}(..., tag="my-plant")'
             )
         try:
-            plant = kind.preset()
-            if not hasattr(body := plant.body(), "straightened"):
-                raise InputError(f"{type(body).__name__} must be a NamedTuple, marked @dynamics")
-            plant.stages(), plant.draw(np.random.default_rng(0), 2)
+            plant = _preset_of(kind)
         except Exception as error:
             raise InputError(explained(error, module)) from None
         found[name] = (kind.__doc__ or "your own plant").splitlines()[0].rstrip("."), plant
     return found
+
+
+@functools.cache
+def _preset_of(kind: type[Plant]) -> Plant:
+    for name in kind.__struct_fields__:
+        if not isinstance(getattr(kind, name), MemberDescriptorType):
+            raise InputError(f"{name} is a setting, so it needs a type, as in `rate: float = 200`")
+    for name in ("states", "inputs", "command", "joints", "length"):
+        if callable(getattr(kind, name, None)):
+            raise InputError(f"`{name}` must be marked @property")
+    _check_vectors(kind())
+    plant = kind.preset()
+    if not hasattr(body := plant.body(), "straightened"):
+        raise InputError(f"{type(body).__name__} must be a NamedTuple, marked @dynamics")
+    plant.stages(), plant.draw(np.random.default_rng(0), 2)
+    return plant
+
+
+def _check_vectors(plant: Plant) -> None:
+    driven: Any = getattr(plant, "driven", None)
+    if not (isinstance(driven, tuple) and 1 in driven):
+        raise InputError("`driven` must be a tuple, with 1.0 for the force that the motor gives")
+    if isinstance(plant, Mechanism):
+        for name, each in (("driven", plant.joints), ("upright", plant.states)):
+            given = getattr(plant, name, None)
+            if not (isinstance(given, tuple) and len(given) == len(each)):
+                names = ", ".join(signal.name for signal in each)
+                raise InputError(f"`{name}` must be a tuple with a number for each of {names}")
 
 
 def explained(error: Exception, module: ModuleType) -> str:
@@ -62,4 +88,5 @@ def adopt(plant: Plant) -> None:
             f"put {type(plant).__name__} in a file of its own and import it: a run's other "
             "processes must load it too"
         )
-    code.adopt(module)
+    if module.__spec__:  # One that was run by its path is known, perhaps in a later edit.
+        code.adopt(module)

@@ -1,5 +1,6 @@
 """What every plant declares, and the settings that all of them have."""
 
+import inspect
 from typing import Annotated, Any, ClassVar, NamedTuple, Self
 
 import numpy as np
@@ -184,7 +185,18 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
 
     @classmethod
     def preset(cls, **changes: Any) -> Self:
-        return cls(automatic=tuple(cls().derived())).adjusted(changes)
+        """The plant as its name gives it, with `changes`."""
+        automatic = tuple(name for name in cls().derived() if not cls()._is_stated(name))
+        return cls(automatic=automatic).adjusted(changes)
+
+    def _is_stated(self, name: str) -> bool:
+        """Whether a user's class gives this setting a default. A new one of zero is no value yet."""
+        return any(
+            name in inspect.get_annotations(kind)
+            and (getattr(self, name) or hasattr(kind.__base__, name))
+            for kind in type(self).__mro__
+            if not kind.__module__.startswith("rigloop.") and "derived" not in vars(kind)
+        )
 
     def adjusted(self, changes: Changes) -> Self:
         """A copy with `changes`, in which what was never set follows the new values."""
@@ -230,7 +242,7 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
             dead_band=float(self.dead_band),
             stall_force=float(self.stall_force or 0),
             back_emf=floats(self.back_emf * (np.arange(len(self.states)) == self.motor_speed)),
-            driven=self.driven,
+            driven=floats(self.driven),
             integrator=self.stepper(period, quick),
             sensors=tuple(
                 Sensor(float(s.step), float(s.noise), SENSOR_DRAWS + 3 * i) for i, s in sensors

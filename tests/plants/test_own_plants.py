@@ -62,6 +62,9 @@ def test_check_explains_a_slip(old, new, problem):
         (', tag="furuta"', "", "Furuta needs a name of its own"),
         ('tag="furuta"', 'tag="acrobot"', "another plant has the tag 'acrobot'"),
         ("self.m2 * self.l2 / 2", "self.m3", "mine.py, line 68: AttributeError"),
+        ("pushed = 1", "rate = 200", "rate is a setting, so it needs a type"),
+        ("@property\n    def joints", "def joints", "`joints` must be marked @property"),
+        ("(0.0, pi, 0.0, 0.0)", "(0.0, pi)", "a number for each of q1, q2, v1, v2"),
         ("class Furuta", "clas Furuta", "mine.py, line 36: invalid syntax"),
     ],
 )
@@ -82,6 +85,32 @@ def test_an_edit_beside_the_plant_is_never_met_with_stale_machine_code():
         run = "s = rigloop.Simulation('mine.py'); [s.step(0.1) for _ in range(20)]"
         speeds.append(float(script(f"import rigloop; {run}; print(s.state[2])")))
     assert speeds[0] > 0 > speeds[1]
+
+
+def test_a_default_in_the_file_is_never_replaced_by_a_usual_value():
+    stated = "viscous1: float = 0.003\n    delay: float = 0.0\n    duration: float = 4.0"
+    edited('viscous1: Annotated[NonNegative, unit("N·m·s/rad")] = 0.0', stated)
+    shown = result_of("list", "mine.py")
+    assert [shown[key] for key in ("viscous1", "delay", "duration", "hold")] == [0.003, 0, 4, 1]
+    assert shown["viscous2"] > 0
+
+
+@pytest.mark.parametrize("plant", ["'mine.py'", "importlib.reload(mine).Furuta.preset()"])
+def test_a_script_that_outlives_an_edit_simulates_the_edit(plant):
+    edited("", "")
+    edited("t1 = forces[0]", "t1 = -forces[0]", "reversed.py")
+    speeds = script(f"""
+import importlib, os, mine, rigloop
+def show():
+    simulation = rigloop.Simulation({plant})
+    for _ in range(20):
+        simulation.step(0.1)
+    print(simulation.state[2])
+show()
+os.replace("reversed.py", "mine.py")
+show()""")
+    before, after = map(float, speeds.split())
+    assert before > 0 > after
 
 
 def test_an_installed_plant_needs_no_option(monkeypatch):
