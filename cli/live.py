@@ -104,7 +104,8 @@ def _signals(signals: Mapping[str, float | None]) -> str:
 
 def _remarks(status: Status, real_time: bool) -> list[str]:
     """What is said once, for as long as it holds."""
-    watching = status.physical and status.state == "disarmed" and not status.adapting
+    idle = status.ticking and status.state == "disarmed"  # and not a run that has just ended
+    watching = status.physical and idle and not status.adapting
     remarks = {
         "This machine is too busy to keep real time: carrying on in paced lockstep.": real_time
         and status.lockstep,

@@ -1,5 +1,6 @@
 """What the commands print when they are done: text for people, or one JSON object."""
 
+import shlex
 import sys
 from typing import TYPE_CHECKING, Any
 
@@ -78,8 +79,8 @@ def training(result: "Training", plant: str | None, json: bool) -> None:
     print(f"It succeeds on {result.success_rate:.1%} of plants that it was not trained on.")
     if result.success_rate < 0.9:
         print("To do better, try more --seeds, a longer --set duration=S, or a stronger motor.")
-    on = f" --plant {plant}" if plant and not is_code(plant) else ""
-    print(f"Saved. Run it with: rigloop run {result.path}{on}{code_options()}")
+    on = f" --plant {shlex.quote(plant)}" if plant and not is_code(plant) else ""
+    print(f"Saved. Run it with: rigloop run {shlex.quote(str(result.path))}{on}{code_options()}")
 
 
 def evaluations(results: "list[Evaluation]", json: bool) -> None:

@@ -1,6 +1,7 @@
 """`rigloop rig ...`: setting up, serving and emulating rigs."""
 
 import contextlib
+import shlex
 import sys
 from pathlib import Path
 from typing import Annotated
@@ -142,7 +143,7 @@ def emulate(
         else:
             print(
                 f"A virtual rig is on {port}. In another terminal:",
-                f"rigloop rig check {output}{code_options()}",
+                f"rigloop rig check {shlex.quote(str(output))}{code_options()}",
                 flush=True,
             )
 
