@@ -135,6 +135,7 @@ def swap(
     assignments: Assignments = None,
     name: Service = None,
     keys: Keys = None,
+    code: Code = None,
     json: Json = False,
 ) -> None:
     """Change the controller, the plant, or both. Moving to a rig disarms."""

@@ -6,6 +6,7 @@ from typing import Annotated, Any
 import typer
 from typer import Argument, Option
 
+from ..common.code import load_if_code
 from ..common.errors import InputError
 from . import options
 
@@ -54,6 +55,7 @@ def evaluate(
     from ..workflows import evaluation, sweeps
     from . import live, reports
 
+    load_if_code(plant)
     files = [name if is_own(name) else read_controller(name) for name in controllers]
     given: dict[str, Any] = {"seed": seed, "settings": options.settings_from(assignments)}
     given |= {} if episodes is None else {"episodes": episodes}

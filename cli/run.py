@@ -10,6 +10,7 @@ from typing import TYPE_CHECKING, Annotated
 import typer
 from typer import Argument, Option
 
+from ..common.code import load_if_code
 from ..common.errors import RigloopError
 from . import options
 
@@ -130,6 +131,7 @@ def run(
     from ..workflows import running
     from . import live
 
+    load_if_code(plant)  # The window starts first, and must know it.
     name = name or (f"run-{os.getpid()}" if gui else None)
     with _shown(window_for(name) if gui and name else None, real_time=False) as show:
         status = options.even_if_interrupted(

@@ -44,6 +44,12 @@ def load_code(path: PathLike) -> ModuleType:
     return adopt(module)
 
 
+def load_if_code(plant: object) -> None:
+    """A plant's file that the user gave stands for `--code`, so it runs before anything needs it."""
+    if isinstance(plant, str | os.PathLike) and is_code(plant):
+        load_code(plant)
+
+
 def adopt(module: ModuleType) -> ModuleType:
     """Count a module that has already run as named."""
     file = Path(str(module.__file__)).resolve()

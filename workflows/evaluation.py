@@ -11,6 +11,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from ..common.code import load_if_code
 from ..common.errors import InputError
 from ..common.files import PathLike
 from ..common.settings import Changes, Seed, checked
@@ -131,6 +132,7 @@ def prepared(
 ) -> Test:
     episodes, seed = checked("episodes", episodes, Episodes), checked("seed", seed, Seed)
     _check_simulated(plant)
+    load_if_code(plant)
     file = read_controller(controller)
     own, others = split_settings(settings or {})
     tested = load_plant(file.plant if plant is None else plant, others)

@@ -3,6 +3,7 @@
 from collections.abc import Callable
 from typing import Any
 
+from ..common.code import load_if_code
 from ..common.errors import InputError
 from ..common.files import PathLike
 from ..common.settings import Changes, changed
@@ -70,6 +71,7 @@ def run(
         lockstep=lockstep, fall_back=fall_back, repeat=repeat, timed=bool(duration) or unpaced
     )
     options = changed(usual, {"duration": duration, "seed": seed, "speed": speed})
+    load_if_code(plant)
     file: Any = controller if is_own(controller) else read_controller(controller)
     changes = dict(settings or {}) | ({} if rate is None else {"rate": rate})
     taught = [key for key in changes if learn and key.lower() in Lesson.__struct_fields__]

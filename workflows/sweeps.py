@@ -9,6 +9,7 @@ import msgspec
 import numpy as np
 from msgspec import Meta
 
+from ..common.code import load_if_code
 from ..common.errors import InputError
 from ..common.figures import check_figure_path, new_figure, save_figure
 from ..common.files import PathLike
@@ -76,6 +77,7 @@ def sweep(
     path = Path(plot) if plot else None
     if path:
         check_figure_path(path, force)
+    load_if_code(plant)
     files, curves = [read_controller(controller) for controller in controllers], []
     tests = [
         prepared(file, plant, episodes, seed, {**(settings or {}), setting: value}, scenario)

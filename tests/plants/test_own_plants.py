@@ -30,7 +30,7 @@ def script(text):
 
 def test_the_tutorial_trains_the_furuta_pendulum_and_adapts_it_to_a_virtual_rig(launch):
     follow("docs/own-plant.md")
-    assert result_of("evaluate", "furuta.npz", "--code", FURUTA)["success_rate"] >= 0.95
+    assert result_of("evaluate", "furuta.npz", "--plant", FURUTA)["success_rate"] >= 0.95
     assert "name its file with --code" in command("run", "furuta.npz").stderr
 
     _, client = service(launch, "furuta.npz", "--code", "examples/furuta.py", "--speed=1")
@@ -111,6 +111,18 @@ os.replace("reversed.py", "mine.py")
 show()""")
     before, after = map(float, speeds.split())
     assert before > 0 > after
+
+
+def test_the_window_of_a_run_knows_a_plant_that_was_given_by_its_path():
+    known = script(f"""
+import sys
+from rigloop.cli import main
+from rigloop.common import code
+from rigloop.gui import launch
+launch.window_for = lambda name: sys.exit(print(*code.named))
+sys.argv[1:] = "run", "any.npz", "--plant", {str(FURUTA)!r}, "--gui"
+main.main()""")
+    assert known.strip() == str(FURUTA)
 
 
 def test_an_installed_plant_needs_no_option(monkeypatch):

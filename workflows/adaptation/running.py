@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 
+from ...common.code import load_if_code
 from ...common.errors import InputError, Interrupted
 from ...common.files import PathLike
 from ...common.settings import Changes, changed
@@ -46,6 +47,7 @@ def adapt(
     arguments are those of `run`. A fault, a stop or a plant that cannot do the task is reported in
     the result's `problem`, and not raised.
     """
+    load_if_code(plant)
     file, threads = read_controller(controller), thread_count(threads)
     adapted_paths(file, plant, output, force)
     if is_rig_file(plant) and not arm:
