@@ -65,6 +65,8 @@ def load_plant(name: PathLike | Plant, settings: Changes | None = None) -> Plant
         plant = name
         if type(plant) not in _KINDS.values():
             own.adopt(plant)
+    elif isinstance(name, type):
+        raise InputError(f"{name.__name__} is a class; give a plant, as {name.__name__}.preset()")
     elif code.is_code(name):
         plant = _only_plant_in(name)
     elif is_preset(name):

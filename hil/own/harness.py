@@ -83,7 +83,10 @@ class Harness:
             cause = f"{self.act_place}: act returned {returned!r:.60}"
             return Answer(number, fault=Fault.CONTROLLER_OUTPUT, cause=_one_line(cause))
         except (Exception, SystemExit) as error:
-            return Answer(number, fault=Fault.CONTROLLER_RAISED, cause=self._explained(error))
+            cause = self._explained(error)
+            if isinstance(error, IndexError) or "values to unpack" in cause:
+                cause += f"; act is given the array [{', '.join(self.method.inputs)}], see `inputs`"
+            return Answer(number, fault=Fault.CONTROLLER_RAISED, cause=cause)
 
     def _slide(self, values: tuple[float, ...]) -> None:
         for name, value in zip(self._sliders, values, strict=True):

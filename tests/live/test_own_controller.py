@@ -272,6 +272,14 @@ def test_a_wrong_file_is_refused_with_its_cause(source, cause):
         harness(source)
 
 
+@pytest.mark.parametrize("slip", ["x[1]", "x['q1']", "[a for a, b in [x]]"])
+def test_a_wrong_guess_at_the_measurements_is_told_what_they_are(slip):
+    answer = harness(f"def reset(): pass\ndef act(x): return {slip}").answer(
+        Question(1, True, (), [0.0])
+    )
+    assert "act is given the array [q1]" in answer.cause
+
+
 def test_a_wrong_name_never_falls_back_on_another_controller():
     with pytest.raises(InputError, match="no controller called B"):
         harness("def reset(): pass\ndef act(x): return 4", "B")

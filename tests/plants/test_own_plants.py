@@ -125,6 +125,11 @@ main.main()""")
     assert known.strip() == str(FURUTA)
 
 
+def test_a_class_in_place_of_a_plant_is_told_how_to_make_one():
+    with pytest.raises(InputError, match=r"as Pendulum\.preset\(\)"):
+        rigloop.run("pendulum-swarm", type(rigloop.load_plant("pendulum")))
+
+
 def test_an_installed_plant_needs_no_option(monkeypatch):
     Path("site/lab-1.dist-info").mkdir(parents=True)
     Path("site/lab-1.dist-info/METADATA").write_text("Name: lab\nVersion: 1\n")

@@ -22,5 +22,8 @@ def check(file: PathLike, plant: PathLike | Plant | None = None) -> dict[str, li
     if not is_own(file):
         return {str(file): check_plant(load_plant(file))}
     if not (names := is_code(file) and presets_in(load_code(file))):
-        raise InputError(f"{file}: defines no plant; to check a controller, add --plant P")
+        raise InputError(
+            f"{file}: defines no plant; to check a controller, add --plant P, and for a drive, "
+            "use `rigloop rig check`"
+        )
     return {name: check_plant(load_plant(name)) for name in names}
