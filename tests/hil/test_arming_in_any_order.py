@@ -18,14 +18,20 @@ class AnyOrderOfEvents(RuleBasedStateMachine):
     service = None
 
     @initialize(
-        physical=st.booleans(), repeat=st.booleans(), first=st.sampled_from(["arm", "permit"])
+        physical=st.booleans(),
+        repeat=st.booleans(),
+        first=st.sampled_from(["arm", "permit"]),
+        ticks=st.integers(0, 2),
     )
-    def start(self, physical, repeat, first):
+    def start(self, physical, repeat, first, ticks):
         self.service, self.limit = Service(physical, repeat=repeat), LIMIT
         self.leave = False  # Somebody has armed it, and nothing has stopped it since.
         self.latched = False  # There has been a fault, and no reset since.
         self.ticks_without_leave = self.starts = 0
         self.arm(first)
+        if first == "permit":
+            self.ask("episode")
+        self.tick(ticks)
 
     def teardown(self):
         if self.service:
@@ -41,7 +47,6 @@ class AnyOrderOfEvents(RuleBasedStateMachine):
         else:
             assert not self.latched
             self.leave = True
-        self.starts = len(self.service.plant.starts)
 
     @running
     @rule(deed=st.sampled_from(["episode", "episode", "resume", "rest", "watch", "reset"]))
@@ -79,7 +84,9 @@ class AnyOrderOfEvents(RuleBasedStateMachine):
         if plant.session and not (plant.physical and "last" in fields):
             plant.next = fields
             self.tick(1)
-            if fields.get("fault") not in (None, *BLAMELESS) or fields.get("values") == ():
+            # Only a simulation may go on to its next episode after a broken limit or a NaN.
+            forgiven = (None,) if plant.physical else (None, *BLAMELESS)
+            if fields.get("fault") not in forgiven or fields.get("values") == ():
                 self.leave, self.latched = False, True
 
     @running
@@ -96,6 +103,7 @@ class AnyOrderOfEvents(RuleBasedStateMachine):
         for _ in range(count):
             before, had_leave = abs(plant.output), self.leave
             self.service.tick()
+            self.nothing_is_armed_without_leave()
             self.ticks_without_leave = 0 if self.leave else self.ticks_without_leave + 1
             assert abs(plant.output) <= (self.limit if had_leave else min(before, self.limit))
             if self.service.guard.fault:
@@ -118,4 +126,4 @@ class AnyOrderOfEvents(RuleBasedStateMachine):
 
 
 TestAnyOrderOfEvents = AnyOrderOfEvents.TestCase
-TestAnyOrderOfEvents.settings = settings(max_examples=400, stateful_step_count=40)
+TestAnyOrderOfEvents.settings = settings(max_examples=1000, stateful_step_count=12)

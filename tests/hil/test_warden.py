@@ -169,6 +169,13 @@ def test_a_stopped_episode_does_not_count(start, deed, state):
     assert service.events("episode") == [None]
 
 
+def test_a_limit_that_is_broken_during_a_stop_is_not_forgiven(start):
+    service = start()
+    service.do("permit", "episode", 1, "stop")
+    service.plant.next = {"values": (9.1,)}
+    assert service.do(20) == ("limit_exceeded", 0)
+
+
 def test_a_hand_may_move_a_disarmed_plant_past_its_limits_but_not_to_nan(start):
     service = start(True)
     for values, state in [((9.1,), "disarmed"), ((nan,), "not_finite"), ((0, 0), "bad_sample")]:
