@@ -87,7 +87,13 @@ class RemotePlant:
             raise InputError(
                 f"{self._endpoint}: no plant answers there; start one with `rigloop plant`{keys}"
             )
-        return _decoded(self._socket.recv())
+        try:
+            reply: link.FromPlant = link.decode_at_service(self._socket.recv())
+        except InputError as error:  # such as a plant whose code this process lacks
+            raise InputError(f"{self._endpoint}: {error}") from None
+        except link.UNREADABLE:
+            return None
+        return reply
 
 
 def _decoded(data: bytes) -> link.FromPlant | None:

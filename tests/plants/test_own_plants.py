@@ -9,7 +9,7 @@ import pytest
 import rigloop
 from manual import follow
 from rigloop import InputError
-from support import ROOT, command, result_of, service
+from support import ROOT, command, result_of, serve, service
 
 FURUTA = ROOT / "examples" / "furuta.py"
 TRIG = "s, c = sin(q2), cos(q2)"
@@ -128,6 +128,12 @@ main.main()""")
 def test_a_class_in_place_of_a_plant_is_told_how_to_make_one():
     with pytest.raises(InputError, match=r"as Pendulum\.preset\(\)"):
         rigloop.run("pendulum-swarm", type(rigloop.load_plant("pendulum")))
+
+
+def test_a_served_plant_whose_code_is_missing_says_so(launch):
+    _, endpoint = serve(launch, FURUTA)
+    done = command("run", "pendulum-swarm", "--plant", endpoint, "--lockstep")
+    assert "'furuta' is not known here; name its file with --code" in done.stderr
 
 
 def test_an_installed_plant_needs_no_option(monkeypatch):
