@@ -106,6 +106,7 @@ class Editor(QWidget):
         if text != self._shown:
             self._shown = text
             self.box.setText(text)
+            self.box.setCursorPosition(0)  # or a long 0.0044721 would show as 0044721
         if self.slider and not self.slider.isSliderDown():
             self.slider.blockSignals(True)
             self.slider.setValue(

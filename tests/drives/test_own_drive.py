@@ -15,12 +15,14 @@ import pytest
 import rigloop
 from manual import follow
 from rigloop import InputError
+from rigloop.cli.live import _remarks
 from rigloop.common import code
 from rigloop.hil import timing
 from rigloop.hil.bridge.opening import open_hardware
 from rigloop.hil.drives import hardware, pacing
 from rigloop.hil.drives.calling import UserDrive
 from rigloop.hil.faults import RigFault
+from rigloop.hil.status import Status
 from rigloop.hil.stopping import StopButton
 from rigloop.plants.catalogue import load_rig
 from rigloop.workflows.adaptation import operation
@@ -51,6 +53,12 @@ def place(text):
 def opened(**drive):
     settings = {f"drive.{key}": value for key, value in drive.items()}
     return contextlib.closing(open_hardware(load_rig("rig.toml", settings)))
+
+
+@pytest.mark.parametrize("ticking", [True, False])
+def test_arming_is_suggested_while_a_rig_is_watched_and_not_as_its_run_ends(ticking):
+    remarks = _remarks(Status(physical=True, ticking=ticking), real_time=False)
+    assert any("add --arm" in remark for remark in remarks) == ticking
 
 
 def test_acrobot_swarm_swings_up_and_balances_the_mujoco_example():
