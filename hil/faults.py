@@ -55,7 +55,16 @@ ADVICE: dict[str, str] = {
 }
 
 
+def advice(fault: str) -> str:
+    """A plant's server may report a fault that has no name here."""
+    return ADVICE.get(fault, "the plant reported it")
+
+
+def explained(fault: str, cause: str = "") -> str:
+    return f"fault {fault}: {cause or advice(fault)}"
+
+
 class RigFault(RigloopError):
     def __init__(self, fault: Fault, cause: str = "") -> None:
-        super().__init__(f"fault {fault}: {cause or ADVICE[fault]}")
+        super().__init__(explained(fault, cause))
         self.fault, self.cause = fault, cause

@@ -4,7 +4,7 @@ import zlib
 
 import msgspec
 
-from .faults import ADVICE
+from . import faults
 from .guard import State
 from .orders import Progress
 from .setups import Setup
@@ -75,7 +75,7 @@ class Status(msgspec.Struct, kw_only=True):
     @property
     def advice(self) -> str:
         """What the fault means."""
-        advice = ADVICE.get(str(self.fault), "the plant reported it")
+        advice = faults.advice(str(self.fault))
         return f"{advice}: {self.cause}" if self.cause else advice
 
 

@@ -12,11 +12,10 @@ from ..common.files import PathLike
 from ..common.settings import Changes, Seed, checked
 from ..controllers.files import ControllerFile, read_controller
 from ..controllers.online.lesson import Trial
-from ..hil.faults import ADVICE
+from ..hil.faults import explained
 from ..hil.orders import Options
 from ..hil.status import Status
-from ..hil.telemetry import Event, Ticks
-from .live.bench import LiveBench
+from .live.bench import Faulted, LiveBench
 from .live.host import Host
 from .live.hosting import Plan, host_run
 from .live.operations import Operations
@@ -40,17 +39,16 @@ class Stopped(RigloopError):
         self.results = results
 
 
-def _figures(trial: Trial) -> tuple[bool, float, float, float]:
+Figures = tuple[bool, float, float, float]  # of one trial: success, time to goal, effort and peak
+
+
+def _figures(trial: Trial) -> Figures:
     applied = np.append(trial.columns["applied"], 0.0)
-    return (
-        trial.success,
-        trial.settled_at,
-        float(np.sqrt(np.mean(applied**2))),
-        float(abs(applied).max()),
-    )
+    effort, peak = float(np.sqrt(np.mean(applied**2))), float(abs(applied).max())
+    return trial.success, trial.settled_at, effort, peak
 
 
-def _summed_up(name: str, trials: list[tuple[bool, float, float, float]]) -> RigEvaluation:
+def _summed_up(name: str, trials: list[Figures]) -> RigEvaluation:
     successes, times, efforts, peaks = map(np.array, zip(*trials, strict=True))
     time = float(np.median(times[successes])) if successes.any() else None
     counts = len(trials), int(successes.sum()), float(successes.mean())
@@ -76,13 +74,7 @@ def compare_on_rig(
     """
     episodes = checked("episodes", episodes, Annotated[int, Meta(ge=1, le=10_000)])
     seed, files = checked("seed", seed, Seed), [read_controller(name) for name in controllers]
-    trials: list[list[tuple[bool, float, float, float]]] = [[] for _ in files]
-
-    faults: list[str] = []
-
-    def hear(item: Ticks | Event) -> None:
-        if isinstance(item, Event) and item.name == "fault":
-            faults.append(item.value)
+    trials: list[list[Figures]] = [[] for _ in files]
 
     def job(host: Host, operations: Operations) -> None:
         if host.setup.rig and not arm:
@@ -93,7 +85,6 @@ def compare_on_rig(
                 file.check_may_drive(host.setup.rig)
         operations.reserved = "comparing controllers"
         bench = LiveBench(host, patient=False)
-        host.listeners = [*host.listeners, hear]
         host.launch("permit")
         for episode in range(episodes):
             for turn in np.roll(range(len(files)), -episode):
@@ -111,12 +102,9 @@ def compare_on_rig(
     except Interrupted:
         raise Interrupted(results()) from None
     except InputError as error:
-        raise Stopped(str(error), results()) if any(trials) or faults else error from None
+        if any(trials) or isinstance(error, Faulted):
+            raise Stopped(str(error), results()) from None
+        raise
     if status.fault or min(map(len, trials)) < episodes:
-        raise Stopped(
-            f"fault {status.fault}: {ADVICE.get(status.fault)}"
-            if status.fault
-            else "stopped early",
-            results(),
-        )
+        raise Stopped(explained(status.fault) if status.fault else "stopped early", results())
     return results()

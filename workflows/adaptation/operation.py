@@ -14,7 +14,7 @@ from ...common.errors import InputError, RigloopError
 from ...common.files import PathLike, unused, write_atomically
 from ...controllers.files import ControllerFile
 from ...controllers.online.lesson import Trial
-from ...hil.faults import ADVICE
+from ...hil.faults import explained
 from ...hil.guard import State
 from ...hil.link import Refit
 from ...hil.orders import Forward
@@ -86,9 +86,7 @@ class Adaptation:
     def _hear(self, item: Ticks | Event) -> None:
         if isinstance(item, Event) and not self._halted:
             if item.name == "fault" and (self._rig or item.value not in BLAMELESS):
-                self._halted = (
-                    f"fault {item.value}: {ADVICE.get(item.value, 'reported by the plant')}"
-                )
+                self._halted = explained(item.value)
             elif item.name in ("refused", "stop"):
                 self._halted = item.value or "the plant was stopped"
         now, plant = self._host.channel.progress, self._bench.plant

@@ -7,7 +7,7 @@ from ...common.errors import InputError, Interrupted
 from ...common.files import PathLike
 from ...common.settings import Changes, changed
 from ...controllers.files import ControllerFile, read_controller
-from ...hil.faults import ADVICE
+from ...hil.faults import explained
 from ...hil.orders import Options
 from ...hil.sockets import is_endpoint
 from ...hil.status import Adapting, Status
@@ -73,7 +73,6 @@ def adapt(
 def _outcome(status: Status) -> Adapting:
     result = status.adapting or Adapting()
     if not result.finished:
-        fault = status.fault
-        result.problem = f"fault {fault}: {ADVICE.get(fault)}" if fault else "interrupted"
+        result.problem = explained(status.fault) if status.fault else "interrupted"
         result.finished = True
     return result

@@ -10,7 +10,7 @@ import numpy as np
 from ...common.errors import InputError
 from ...common.files import PathLike
 from ...controllers.own import Own, offered
-from ...hil.faults import ADVICE, Fault
+from ...hil.faults import Fault, advice
 from ...hil.own.harness import Answer, Question
 from ...hil.own.line import Line
 from ...hil.setups import Setup
@@ -48,7 +48,7 @@ class _Subject:
         if answer.fault:
             cause = self._own.halt() if answer.fault is Fault.CONTROLLER_HUNG else answer.cause
             given = ", ".join(f"{value:.4g}" for value in question.inputs)
-            raise _Failed(f"given [{given}], {ADVICE[answer.fault]}: {cause}")
+            raise _Failed(f"given [{given}], {advice(answer.fault)}: {cause}")
         self.questions.append(question)
         self.answers.append(answer)
         return answer

@@ -17,7 +17,7 @@ from ...common.files import PathLike
 from ...common.kernels import Vector
 from ...controllers.files import ControllerFile, Origin
 from ...controllers.probe import Probe
-from ...hil.faults import ADVICE, Fault
+from ...hil.faults import Fault, explained
 from ...hil.guard import State
 from ...hil.journal import CODES
 from ...hil.orders import Do, Episode, Options
@@ -205,7 +205,7 @@ class AgentRun:
 
     def _obstacle(self) -> str:
         fault = self._host.lost or self._host.channel.progress.fault
-        return f"fault {fault}: {ADVICE.get(fault)}" if fault else "the plant was stopped"
+        return explained(fault) if fault else "the plant was stopped"
 
     def step(self, command: float, ticks: int, patience: float) -> Moment:
         """Apply `command` now, and wait until `ticks` after the end of the last step.

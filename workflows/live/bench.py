@@ -7,7 +7,7 @@ from ...common.errors import InputError
 from ...controllers.files import ControllerFile
 from ...controllers.method import Practice
 from ...controllers.online.lesson import Trial
-from ...hil.faults import ADVICE
+from ...hil.faults import explained
 from ...hil.guard import STOP_SECONDS, State
 from ...hil.journal import CODES
 from ...hil.orders import Episode
@@ -19,6 +19,10 @@ from .host import Host
 
 class Abandoned(Exception):
     """The episodes were called off."""
+
+
+class Faulted(InputError):
+    """A fault keeps the next episode from beginning."""
 
 
 class LiveBench:
@@ -73,9 +77,11 @@ class LiveBench:
         host, outcome = self._host, None
         while not outcome:
             if not (self.patient or self.ready):
-                fault = host.channel.progress.fault
-                cause = f"fault {fault}: {ADVICE.get(fault)}" if fault else host.problem
-                raise InputError(cause or "the plant was stopped before the trials were over")
+                if fault := host.channel.progress.fault:
+                    raise Faulted(explained(fault))
+                raise InputError(
+                    host.problem or "the plant was stopped before the trials were over"
+                )
             host.channel.wait_until(lambda: self.abandoned or (self.ready and not self.paused))
             if self.abandoned:
                 raise Abandoned
