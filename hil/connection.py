@@ -96,7 +96,8 @@ class Subscription:
         """All that has come, after waiting up to `seconds` for the first."""
         found: list[Ticks | Event] = []
         while len(found) < 1000 and (item := self._connection.receive(0 if found else seconds)):
-            found += [item] if not isinstance(item, Reply) else []
+            if not isinstance(item, Reply):
+                found.append(item)
         return found
 
     def close(self) -> None:

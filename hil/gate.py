@@ -17,10 +17,8 @@ class Gate:
     def __init__(self, address: str, keys: PathLike | None, watchers: bool) -> None:
         from zmq.auth.thread import ThreadAuthenticator  # It brings asyncio with it.
 
-        if (
-            not (parts := re.fullmatch(r"(?:tcp://)?(.+):(\d{1,5})", address))
-            or int(parts[2]) > 65534
-        ):
+        parts = re.fullmatch(r"(?:tcp://)?(.+):(\d{1,5})", address)
+        if not parts or int(parts[2]) > 65534:
             raise InputError(f"--listen takes HOST:PORT, such as 0.0.0.0:5555, got {address!r}")
         if keys is None:
             raise InputError("--listen needs --keys; make them with `rigloop keys`")

@@ -110,6 +110,11 @@ class Pace(Message):
     speed: Speed | None
     paused: bool = False
 
+    @property
+    def flat_out(self) -> bool:
+        """Lockstep that no clock holds back."""
+        return self.lockstep and not self.speed
+
 
 class Bye(Message):
     """Frees the plant for another service."""

@@ -21,6 +21,10 @@ class Options(Settings, frozen=True, kw_only=True):
     timed: bool = False  # Nobody is expected to reset a fault, so one ends the run.
     repeat: bool = False  # An episode that ends at its goal is followed by another.
 
+    @property
+    def pace(self) -> Pace:
+        return Pace(self.lockstep, self.speed)
+
 
 class Order(msgspec.Struct, tag=True, kw_only=True):
     number: int = 0

@@ -78,7 +78,7 @@ class Service:
         self._host_silent += min(elapsed, 0.1)
         if self._inbox.has_message():
             self._take_order()
-        elif now > self._reported + REPORT_SECONDS or not loop.start:
+        if now > self._reported + (REPORT_SECONDS if loop.start else 0.0):
             self._report()
         if not self._attached:
             return
@@ -90,8 +90,6 @@ class Service:
         if (loop.pace.paused or not loop.start) and now > self._pinged + PING_SECONDS:
             self._pinged = now
             loop.link.send(Ping())  # keeps the plant ours
-        if loop.start and now > self._reported + 5 * REPORT_SECONDS:
-            self._report()
 
     def _take_order(self) -> None:
         header, *frames = self._host.recv_multipart(copy=False)
@@ -216,7 +214,6 @@ class Service:
         if order.physical:
             loop.pace = Pace(False, None)
         loop.link, loop.plant, loop.physical = link, order.adopt.plant, order.physical
-        order.adopt.number = order.number
         self._adopt(order.adopt, arrays)
         self._warden.attached(again=self._attached)
         self._attached, self._core = True, order.core

@@ -112,9 +112,17 @@ class Setup:
         return replace(self, plant=plant)
 
     def described(self) -> Description:
-        plant: Any = self.plant
-        parts = self.method, self.tuning, plant, bool(self.rig), self.balance_only, self.practice
-        return Description(self.file.name, *parts, self.live_settings(), self.file.digest)
+        return Description(
+            controller=self.file.name,
+            method=self.method,
+            tuning=self.tuning,
+            plant=self.plant,
+            physical=bool(self.rig),
+            balance_only=self.balance_only,
+            practice=self.practice,
+            live=self.live_settings(),
+            digest=self.file.digest,
+        )
 
     @classmethod
     def from_description(cls, told: Description, file: ControllerFile) -> "Setup":

@@ -3,6 +3,8 @@
 from collections.abc import Callable
 from typing import Any
 
+from msgspec import structs
+
 from ..common.code import load_if_code
 from ..common.errors import InputError
 from ..common.files import PathLike
@@ -65,12 +67,9 @@ def run(
     A fault is reported in the result, and not raised. Ctrl-C stops the plant gently, then raises
     `Interrupted` with the result.
     """
-    lockstep = lockstep or speed is not None
-    unpaced = lockstep and speed is None
-    usual = Options(
-        lockstep=lockstep, fall_back=fall_back, repeat=repeat, timed=bool(duration) or unpaced
-    )
+    usual = Options(lockstep=lockstep or speed is not None, fall_back=fall_back, repeat=repeat)
     options = changed(usual, {"duration": duration, "seed": seed, "speed": speed})
+    options = structs.replace(options, timed=bool(duration) or options.pace.flat_out)
     load_if_code(plant)
     file: Any = controller if is_own(controller) else read_controller(controller)
     changes = dict(settings or {}) | ({} if rate is None else {"rate": rate})
@@ -95,7 +94,7 @@ def run(
 
     plan = Plan(file, plant_for(file, plant), options, changes, balance_only)
     plan.record, plan.force, plan.name, plan.listen, plan.keys = record, force, name, listen, keys
-    plan.one_episode = unpaced and not (duration or learn)
+    plan.one_episode = options.pace.flat_out and not (duration or learn)
     return host_run(plan, job, on_status)
 
 

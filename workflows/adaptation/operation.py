@@ -65,7 +65,8 @@ class Adaptation:
     def begin(self, then: Callable[[], None]) -> None:
         host = self._host
         self._bench = LiveBench(host, patient=False)
-        host.adapting, host.listeners = self._progress, [*host.listeners, self._hear]
+        host.adapting = self._progress
+        host.listen(self._hear)
         try:
             self._bench.use(Setup(self._probe, self._probe.plant, self._start.rig))
         except RigloopError as error:
@@ -94,7 +95,7 @@ class Adaptation:
             self._progress.done = min(now.steps / plant.ticks(plant.duration), 1.0)
 
     def _advance(self, done: float) -> None:
-        self._host.channel.wait_until(lambda: True)  # It raises once the run is over.
+        self._host.channel.check_open()
         if self._bench.abandoned:
             raise Abandoned
         if self._halted:
@@ -129,7 +130,7 @@ class Adaptation:
     def _end(self, problem: str | None, then: Callable[[], None]) -> None:
         host, progress = self._host, self._progress
         self._bench.close()
-        host.listeners = [each for each in host.listeners if each != self._hear]
+        host.stop_listening(self._hear)
         with contextlib.suppress(Over):
             if self._rig:  # The controller that it started with may be unfit to drive it.
                 host.do("stop").result()

@@ -29,10 +29,8 @@ from .hosting import Plan, host_run
 from .operations import Operations
 from .stations import Station
 
-STALLED, STOPPED = (
-    "agent_stalled",
-    "stopped",
-)  # These end an episode without a fault of the guard's.
+# These end an episode without a fault of the guard's.
+STALLED, STOPPED = "agent_stalled", "stopped"
 
 
 class Moment(NamedTuple):
@@ -105,7 +103,7 @@ class AgentRun:
         self._columns = [signal.name for signal in plant.inputs]
         self._columns += [f"estimate_{state.name}" for state in plant.states[len(plant.inputs) :]]
         self._host, self._operations, self._station = host, operations, host.station
-        host.listeners = [*host.listeners, self._hear]
+        host.listen(self._hear)
         host.launch("watch")
         if self._closing:
             host.do("finish")

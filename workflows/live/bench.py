@@ -39,12 +39,12 @@ class LiveBench:
         self._batches: list[Ticks] | None = None
         self._outcomes: list[Event] = []
         self._holding: tuple[ControllerFile, Practice | None] | None = None
-        host.listeners = [*host.listeners, self._hear]
+        host.listen(self._hear)
         host.do("rest").result()
         time.sleep(2 * STOP_SECONDS * bool(host.setup.rig))  # for the output to ramp down
 
     def close(self) -> None:
-        self._host.listeners = [each for each in self._host.listeners if each != self._hear]
+        self._host.stop_listening(self._hear)
 
     @property
     def plant(self) -> Plant:

@@ -48,8 +48,7 @@ class Channel:
         order.number = order.number or next(self.numbers)
         future = Future[list[Array]]()
         with self._changed:
-            if self._closed:
-                raise Over
+            self.check_open()
             self._waiting[order.number] = future
         frames = [encode(order), *arrays]
         self._reactor.call(lambda: self._socket.send_multipart(frames, copy=False))
@@ -59,8 +58,11 @@ class Channel:
         """From any thread but the reactor's. It is tried again after each report."""
         with self._changed:
             self._changed.wait_for(lambda: self._closed or condition())
-            if self._closed:
-                raise Over
+            self.check_open()
+
+    def check_open(self) -> None:
+        if self._closed:
+            raise Over
 
     def beat(self) -> bool:
         """Renew the lease, and say whether the service still lives."""

@@ -32,11 +32,8 @@ ONLINE = 3  # a stream of random numbers that neither training nor evaluation us
 
 def learned_path(file: ControllerFile, output: PathLike | None, force: bool) -> Path:
     """Check where the result may go, which is never the controller's own file."""
-    path = (
-        Path(output)
-        if output
-        else unused(Path(f"{Path(file.name).stem}-learned.npz"), "", ".partial")
-    )
+    usual = Path(f"{Path(file.name).stem}-learned.npz")
+    path = Path(output) if output else unused(usual, "", ".partial")
     if path.resolve() == Path(file.name).resolve():
         raise InputError(f"{path} is the controller that learning starts from; name another file")
     check_writable(path, force)
@@ -71,9 +68,8 @@ class Course:
         with as_csv(lesson.expert) as expert:
             lesson = msgspec.structs.replace(lesson, expert=expert)
             self._rounds: Iterator[ControllerFile] = way.rounds(file, self, lesson, random)
-        self.result = self._latest = self._tested = (
-            file  # the best so far, the newest, the last tested
-        )
+        self.result = file  # the best so far
+        self._latest = self._tested = file
         self._scores: list[tuple[float, float]] = []  # the start's first
         self._keeping = self._reverting = False
         self._saved_at = 0.0

@@ -81,8 +81,9 @@ class Desk:
 
         for socket in self._sockets:
             socket.router_mandatory = True
-            host.reactor.watch(socket, lambda socket=socket: self._receive(socket))  # type: ignore[misc]
-        host.listeners, host.on_move = [*host.listeners, self._publish], self._announce
+            host.reactor.watch(socket, functools.partial(self._receive, socket))
+        host.listen(self._publish)
+        host.on_move = self._announce
         threading.Thread(target=self._work, daemon=True).start()
         self._announce()
 
@@ -145,18 +146,16 @@ class Desk:
         if not (caller.may_control or isinstance(request, requests.Watching)):
             raise InputError("this key may only watch")
         host, operations = self._host, self._operations
+        progress = host.channel.progress
         if not host.launched:
             self._while_starting(caller, request)
         elif isinstance(request, requests.Slow):
             self._queue(caller, request, lambda: operations.perform(request, caller.remote))
         elif isinstance(request, requests.Controller):
             self._queue(caller, request, lambda: ((file := host.setup.file).name, file.to_bytes()))
-        elif isinstance(request, requests.Reset) and host.channel.progress.unplugged:
+        elif isinstance(request, requests.Reset) and progress.unplugged:
             self._queue(caller, request, functools.partial(operations.reopen, host.stops))
-        elif (
-            isinstance(request, requests.Reset)
-            and host.channel.progress.fault == Fault.CONTROLLER_HUNG
-        ):
+        elif isinstance(request, requests.Reset) and progress.fault == Fault.CONTROLLER_HUNG:
             self._queue(caller, request, functools.partial(operations.revive, host.stops))
         elif isinstance(result := self._at_once(caller, request), Future):
             result.add_done_callback(
@@ -189,15 +188,12 @@ class Desk:
                 raise InputError("not armed: a plant or a controller is being loaded; try again")
             case requests.Arm(lease):
                 arming = host.do(self._operations.arming())
-                self._lease, self._owner_silent, self.operated, host.problem = (
-                    lease,
-                    0.0,
-                    True,
-                    None,
-                )
+                self._lease, self._owner_silent = lease, 0.0
+                self.operated, host.problem = True, None
                 return arming
             case requests.Beat(lease):
-                self._owner_silent *= lease != self._lease
+                if lease == self._lease:
+                    self._owner_silent = 0.0
                 return lease == self._lease
             case requests.Drive(command):
                 if host.setup.rig or host.moving:

@@ -32,6 +32,8 @@ from .reactor import Reactor
 from .stations import Station
 from .taping import Tape, recording_path
 
+Listener = Callable[[Ticks | Event], None]
+
 
 class Host:
     setup: Setup
@@ -47,7 +49,7 @@ class Host:
         self.channel = Channel(self.reactor, self._hear)
         self.tape = Tape(self.channel, self.complain)
         stack.callback(self._close)
-        self.listeners: list[Callable[[Ticks | Event], None]] = []
+        self._listeners: list[Listener] = []
         self.on_move: Callable[[], None] = lambda: None
         self.attached = self.launched = self.moving = False
         self.first_recording: Path | None = None
@@ -61,7 +63,7 @@ class Host:
         self.adapting: Adapting | None = None
         self.lost: Fault | None = None  # a process that is gone
         self._tally, self._revision = Tally(), 0
-        self._ordered: dict[int, Any] = {}  # setups and columns by order number, until taken up
+        self._ordered: dict[int, tuple[Setup, tuple[str, ...]]] = {}  # by number, until taken up
         self._stations: list[Station] = []
         self._lock = threading.Lock()  # for `_stations`, which the reactor's thread closes
 
@@ -75,7 +77,7 @@ class Host:
 
     def keep(self, station: Station) -> Station:
         with self._lock:
-            self.channel.wait_until(lambda: True)
+            self.channel.check_open()
             self._stations.append(station)
             station.spawn()
         return station
@@ -87,14 +89,19 @@ class Host:
 
     # What the service says.
 
+    def listen(self, listener: Listener) -> None:
+        """From any thread. The list is replaced, as the reactor may be going through it."""
+        self._listeners = [*self._listeners, listener]
+
+    def stop_listening(self, listener: Listener) -> None:
+        self._listeners = [each for each in self._listeners if each != listener]
+
     def _hear(self, item: Ticks | Event) -> None:
         if isinstance(item, Ticks):
             self._tally.add(item, self.setup)
         elif item.name == "setup":
-            (self.setup, self.columns), self._revision = (
-                self._ordered.pop(item.value),
-                self._revision + 1,
-            )
+            self.setup, self.columns = self._ordered.pop(item.value)
+            self._revision += 1
             item.value = self.setup
         elif item.name in ("refused", "problem"):
             self.problem = item.value
@@ -105,7 +112,7 @@ class Host:
                 item.value = self.own.halt()
             self._cause = item.value
         self.tape.add(item, self.setup)
-        for listener in self.listeners:
+        for listener in self._listeners:
             listener(item)
 
     def announce(self, name: str, value: Any) -> None:
@@ -185,7 +192,8 @@ class Host:
         if at is not None or self.channel.progress.state in (State.ARMED, State.RESTING):
             _check_drive(setup)
         order, before = self._adoption(setup), after or self.setup
-        order.at, same = at, setup.file is before.file and not (setup.practice or before.practice)
+        order.at = at
+        same = setup.file is before.file and not (setup.practice or before.practice)
         if at is not None:
             self.channel.order(Load(order.program))
         self._await(order, [] if same else setup.arrays())
@@ -210,7 +218,7 @@ class Host:
         place = station.endpoint, station.keys, station.physical, station.core
         self._await(Attach(adopt, *place, number=adopt.number), setup.arrays())
         self.station, self.attached = station, True
-        core = None if options.lockstep and not options.speed else station.core
+        core = None if options.pace.flat_out else station.core
         system.keep_off(core)
         self.tape.keep_off(core)
         if self.own:
@@ -260,9 +268,8 @@ class Host:
         """Reset after a board was lost, unless there has been a stop since there were `stops`."""
         self.station.greet()  # opens the port again, and measures the link anew
         plant = msgspec.structs.replace(self.setup.plant, delay=self.station.plant.delay)
-        self.attach(
-            self.station, on_station(replace(self.setup, plant=plant), self.station), options
-        )
+        setup = on_station(replace(self.setup, plant=plant), self.station)
+        self.attach(self.station, setup, options)
         self.reset(stops)
 
     def reset(self, stops: int) -> None:

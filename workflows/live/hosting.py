@@ -29,9 +29,7 @@ from .taping import recording_path
 
 HEARTBEAT_SECONDS = 0.1
 STOP_SECONDS = 0.9  # that Ctrl-C allows for a gentle stop
-SWITCH_SECONDS = (
-    0.0005  # so that a thread that learns or compiles never holds up a heartbeat for long
-)
+SWITCH_SECONDS = 0.0005  # so that a thread that learns or compiles holds up no heartbeat
 
 Job = Callable[[Host, Operations], None]
 
@@ -94,9 +92,8 @@ def host_run(plan: Plan, job: Job, on_status: Callable[[Status], None] | None) -
         if plan.listen:
             from ...hil.gate import Gate
 
-            gate = stack.enter_context(
-                contextlib.closing(Gate(plan.listen, plan.keys, watchers=True))
-            )
+            gate = Gate(plan.listen, plan.keys, watchers=True)
+            stack.callback(gate.close)
         stack.callback(station.close)
         station.spawn()
         own = None if file else OwnController(plan.controller, not plan.options.lockstep)
@@ -118,7 +115,7 @@ class _Run:
     def __init__(self, host: Host, desk: Desk, on_status: Callable[[Status], None] | None) -> None:
         self._host, self._desk, self._on_status = host, desk, on_status
         self._error: BaseException | None = None
-        host.listeners = [*host.listeners, self._hear]
+        host.listen(self._hear)
 
     def _hear(self, item: Ticks | Event) -> None:
         """A rig that refuses the command line's own `--arm` ends the run."""

@@ -153,9 +153,8 @@ class Operations:
         if self._adapting:
             self._check_free()
         if action == "start" and not self.in_episodes:
-            self.learn(
-                changed(Lesson(), request.settings), request.path, request.force, self._resume
-            )
+            lesson = changed(Lesson(), request.settings)
+            self.learn(lesson, request.path, request.force, self._resume)
         elif course and course.active and action in ("start", "pause"):
             course.pause(action == "pause")
         elif course and course.active:
@@ -199,8 +198,10 @@ class Operations:
         host.do("stop" if host.setup.rig else "resume")
 
     def after_learning(self) -> None:
-        unpaced = self._options.lockstep and not self._options.speed
-        self._host.do("finish") if unpaced else self._resume()
+        if self._options.pace.flat_out:
+            self._host.do("finish")
+        else:
+            self._resume()
 
     def arming(self) -> str:
         """The deed that an `arm` request stands for."""

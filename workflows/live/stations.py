@@ -2,7 +2,6 @@
 
 import contextlib
 from pathlib import Path
-from typing import Any
 
 from ...common.errors import InputError
 from ...common.files import PathLike, is_file_name
@@ -34,7 +33,7 @@ class Station:
             self.name = Path(self.name).name
         if self.served and set(settings) - {"rate"}:
             raise InputError("a served plant takes its settings from `rigloop plant --set`")
-        self.expected: Any = None if self.served else load_plant(plant, settings)
+        self.expected = None if self.served else load_plant(plant, settings)
         self.is_rig_file = is_rig_file(plant)
         self.child: Child | None = None
         self._stack = contextlib.ExitStack()
@@ -46,11 +45,10 @@ class Station:
     def open(self, core: int | None) -> None:
         self.spawn()
         self.endpoint = str(self.source)
-        if self.child:
-            bridge = BridgeOrder(self.endpoint, self._settings, core)
-            self.endpoint = self.child.order(
-                bridge if self.is_rig_file else SimulatorOrder(self.expected, core)
-            )
+        if self.child and self.is_rig_file:
+            self.endpoint = self.child.order(BridgeOrder(self.endpoint, self._settings, core))
+        elif self.child and self.expected:
+            self.endpoint = self.child.order(SimulatorOrder(self.expected, core))
 
     def greet(self) -> None:
         with contextlib.closing(RemotePlant(self.endpoint, self.keys)) as remote:
