@@ -65,8 +65,6 @@ def record(
                 flushed = perf_counter()
                 writer.flush()
         writer.finish()
-        if not last.tick:
-            path.unlink()  # It holds no tick.
     except OSError as error:
         raise RigloopError(f"the recording stopped: {path}: {error.strerror}") from None
 

@@ -37,16 +37,28 @@ def _ending(crc: int) -> bytes:
 
 
 class _Disk(io.BytesIO):
-    """Gathers what the MCAP writer writes. Each commit overwrites the last one's ending."""
+    """Gathers what the MCAP writer writes. Each commit overwrites the last one's ending.
+
+    A file that was there before stays as it is until `replace`.
+    """
 
     def __init__(self, path: Path) -> None:
         super().__init__()
-        self.file, self._committed, self._crc = path.open("wb", buffering=0), 0, 0
+        self.holds_earlier = path.exists()
+        self.file = path.open("r+b" if self.holds_earlier else "wb", buffering=0)
+        self._committed = self._crc = 0
+
+    def replace(self) -> None:
+        self.file.truncate(0)
+        self.holds_earlier = False
+        self.commit()
 
     def tell(self) -> int:
         return self._committed + super().tell()
 
     def commit(self, finished: bool = False) -> None:
+        if self.holds_earlier:
+            return
         crc = zlib.crc32(self.getvalue(), self._crc)
         try:
             self._put(self.getvalue() + (b"" if finished else _ending(crc)))
@@ -67,7 +79,7 @@ class _Disk(io.BytesIO):
 
 class RecordingWriter:
     def __init__(self, path: Path) -> None:
-        self._disk, self._began_ns = _Disk(path), time.time_ns()
+        self._path, self._disk, self._began_ns = path, _Disk(path), time.time_ns()
         self._writer = Writer(self._disk, enable_data_crcs=True)
         self._writer.start(library=f"rigloop {VERSION}")
         self._writer.add_metadata("rigloop", {"format": str(FORMAT), "version": VERSION})
@@ -95,6 +107,8 @@ class RecordingWriter:
         return self._topics[signals], msgspec.defstruct("Row", columns, gc=False)
 
     def ticks(self, ticks: Ticks) -> None:
+        if self._disk.holds_earlier:
+            self._disk.replace()
         (channel, row), columns = self._layout(ticks.columns), ticks.by_name()
         values = [
             (part.astype(int) if name in WHOLE else part).tolist() for name, part in columns.items()
@@ -117,8 +131,10 @@ class RecordingWriter:
         self._disk.commit()
 
     def finish(self) -> None:
-        """Add the index, which lets a viewer seek."""
+        """Add the index, which lets a viewer seek. A recording without a tick leaves no trace."""
         self.flush()
         self._writer.finish()
         self._disk.commit(finished=True)
         self._disk.file.close()
+        if not (self._topics or self._disk.holds_earlier):
+            self._path.unlink()

@@ -124,6 +124,18 @@ def test_a_wrong_rig_is_caught_before_the_controller_gets_the_motor(name, faults
     assert rig.output.duty == 0
 
 
+def test_only_a_run_that_ticks_replaces_an_earlier_recording():
+    earlier = b"earlier" * 100_000
+    Path("a.mcap").write_bytes(earlier)
+    with emulated("pendulum", reversed_motor=True):
+        with pytest.raises(InputError, match="reversed"):
+            run("pendulum", record="a.mcap", force=True)
+        assert Path("a.mcap").read_bytes() == earlier
+        status = run("pendulum", arm=False, duration=0.1, record="a.mcap", force=True)
+    assert rigloop.export("a.mcap", "a.csv").rows == status.ticks == 50
+    assert b"earlier" not in Path("a.mcap").read_bytes()
+
+
 @pytest.mark.parametrize(
     ("faults", "flipped"),
     [

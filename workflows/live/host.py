@@ -159,8 +159,6 @@ class Host:
 
     def launch(self, deed: str) -> None:
         """Begin the run's first session, once all has been checked."""
-        if deed != "watch":
-            _check_drive(self.setup)
         if self.first_recording:
             self.record(self.first_recording)
         begun, self.launched = self.do(deed), True

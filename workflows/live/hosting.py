@@ -119,9 +119,11 @@ class _Run:
 
     def _hear(self, item: Ticks | Event) -> None:
         """A rig that refuses the command line's own `--arm` ends the run."""
-        attended = self._desk.operated or self._host.learning or self._host.adapting
+        attended = self._desk.operated or self._host.learning
         if isinstance(item, Event) and item.name == "refused" and not attended:
-            self._error = InputError(item.value)
+            self._host.tape.call_off()  # What is watched until the end must replace no file.
+            if not self._host.adapting:  # which reports the refusal itself
+                self._error = InputError(item.value)
 
     def serve(self, job: Callable[[], None]) -> bool:
         """Return whether Ctrl-C ended it."""

@@ -30,15 +30,13 @@ class Tape:
     def __init__(self, channel: Channel, complain: Callable[[str], None]) -> None:
         self._channel, self._complain = channel, complain
         self.recorder: Recorder | None = None
-        self.path: Path | None = (
-            None  # of the recording under way, or of one that ended with the run
-        )
-        self._rolling = False
+        self.path: Path | None = None  # of the one under way, or of one that ended with the run
+        self._rolling = self._has_ticks = False
 
     def start(self, path: Path) -> None:
         if self.recorder:
             raise InputError(f"it is already recording, to {self.path}")
-        self._rolling = False  # until the snapshot
+        self._rolling = self._has_ticks = False  # It rolls from the snapshot on.
         self.recorder, self.path = Recorder(path), path
         self._channel.order(Do("snapshot")).result()
 
@@ -53,12 +51,17 @@ class Tape:
             self._rolling = True
             recorder.add(Event("setup", item.tick, item.time, setup))
         if self._rolling:
+            self._has_ticks |= isinstance(item, Ticks)
             dropped = recorder.dropping
             recorder.add(item)
             if recorder.dropping and not dropped:
                 self._complain(f"the recorder has fallen behind, so {self.path} has a gap")
             elif dropped and not recorder.dropping:
                 self._channel.order(Do("snapshot"))  # from which a replay can go on
+
+    def call_off(self) -> None:
+        """Keep a recording that has no tick yet from getting any."""
+        self._rolling &= self._has_ticks
 
     def check(self) -> None:
         if (recorder := self.recorder) and (failure := recorder.failure()):
@@ -70,5 +73,5 @@ class Tape:
         recorder, self.recorder = self.recorder, None
         if recorder and (failure := recorder.close()):
             self._complain(failure)
-        if self.path and not self.path.exists():
-            self.path = None  # It had no ticks.
+        if not self._has_ticks:
+            self.path = None
