@@ -76,11 +76,12 @@ def test_nothing_outlives_a_killed_run(launch, transport):
 
 
 def test_a_frozen_owner_stops_the_plant(launch):
-    run, simulator, service = running(launch)
+    plant, endpoint = support.serve(launch, "acrobot")
+    run, service = running(launch, "run", "acrobot-swarm", "--speed=1", "--plant", endpoint)
     run.suspend()
-    assert not all_end([run], seconds=2)
+    assert "after the run ended" in read_until(plant.stderr, "output cut")  # while it is frozen
     run.resume()
-    assert ending(run, simulator, service)[1]["fault"] == "owner_lost"
+    assert ending(run, service)[1]["fault"] == "owner_lost"
 
 
 @pytest.mark.parametrize("sent", [signal.SIGINT, signal.SIGTERM])

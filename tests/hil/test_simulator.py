@@ -89,14 +89,17 @@ def test_tcp_answers_only_those_who_have_the_users_key(launch, monkeypatch):
         assert not stranger.poll(300)
 
 
-@pytest.mark.parametrize("mode", ["--rate=100", "--speed=1"])
+@pytest.mark.parametrize(("mode", "service_too"), [("--rate=100", True), ("--speed=1", False)])
 def test_output_is_cut_when_the_run_is_killed_and_the_plant_serves_the_next(
-    launch, transport, mode
+    launch, transport, mode, service_too
 ):
     plant, endpoint = serve(launch, "acrobot")
     run = launch("run", "acrobot-swarm", "--plant", endpoint, mode)
     read_until(run.stderr, " armed")
-    run.kill()
-    read_until(plant.stderr, "output cut")  # by its timeout, or by the orphaned service's last act
+    for process in [*run.children(), run] if service_too else [run]:
+        process.kill()
+    cause = read_until(plant.stderr, "output cut").strip().removeprefix("output cut after ")
+    # A service that is left may end the session itself, before it follows its host.
+    assert cause == "fault command_timeout" or (cause == "the run ended" and not service_too)
     assert Peer(endpoint).output() == 0
     assert command("run", "acrobot-swarm", "--plant", endpoint, "--lockstep").returncode == 0
