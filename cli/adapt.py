@@ -4,24 +4,21 @@ import sys
 from pathlib import Path
 from typing import Annotated
 
-from typer import Argument, Option
+from typer import Option
 
 from ..common.errors import RigloopError
 from . import options
 
 
 def adapt(
-    controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
+    controller: options.Controller,
     plant: Annotated[
         str, Option(metavar="P", help="A rig file, a served plant's endpoint, or a simulation.")
     ],
     output: Annotated[
-        Path | None,
-        Option(
-            "--output", "-o", metavar="FILE", help="Where to save, instead of NAME-adapted.npz."
-        ),
+        Path | None, options.output("Where to save, instead of NAME-adapted.npz.")
     ] = None,
-    arm: Annotated[bool, Option("--arm", help="Move a rig without asking.")] = False,
+    arm: options.Arm = False,
     seed: options.Seed = 0,
     assignments: options.Assignments = None,
     threads: options.Threads = None,
@@ -64,7 +61,7 @@ def adapt(
                 seed=seed,
                 settings=options.settings_from(assignments),
                 threads=threads,
-                record=record or (False if no_record else None),
+                record=options.recording(record, no_record),
                 force=force,
                 keys=keys,
                 on_status=follow,

@@ -8,6 +8,7 @@ import typer
 from typer import Argument, Option
 
 from ..common.errors import InputError, RigloopError
+from . import options
 from .options import Assignments, Code, Force, Json, Keys, Service, settings_from
 
 if TYPE_CHECKING:
@@ -120,18 +121,15 @@ def set_(
         return _ask(name, keys, json, lambda client: client.set(changes))
     with connect(name, keys) as client:
         values = client.describe().live_values()
-    reports.as_json(values) if json else reports.settings(values, ())
+    if json:
+        return reports.as_json(values)
+    reports.settings(values, ())
 
 
 @app.command()
 def swap(
-    controller: Annotated[
-        str | None, Argument(help="A shipped controller's name, or a file.")
-    ] = None,
-    plant: Annotated[
-        str | None,
-        Option(metavar="P", help="A preset, a plant or rig file, or a served plant's endpoint."),
-    ] = None,
+    controller: Annotated[str | None, Argument(help=options.CONTROLLER_HELP)] = None,
+    plant: options.LivePlant = None,
     assignments: Assignments = None,
     name: Service = None,
     keys: Keys = None,
@@ -168,10 +166,7 @@ def record(
 def learn(
     action: Annotated[str, Argument(help="start, pause, keep or revert.")] = "start",
     assignments: Assignments = None,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Where to save a better controller."),
-    ] = None,
+    output: Annotated[Path | None, options.output("Where to save a better controller.")] = None,
     force: Force = False,
     name: Service = None,
     keys: Keys = None,
@@ -180,16 +175,19 @@ def learn(
     """Start or pause on-line learning, or end it with its best result or with none."""
     if action not in ("start", "pause", "keep", "revert"):
         raise InputError(f"learn takes start, pause, keep or revert, got {action!r}")
-    given = {"settings": settings_from(assignments), "output": output, "force": force}
-    _ask(name, keys, json, lambda client: client.learn(action, **given))  # type: ignore[arg-type]
+    changes = settings_from(assignments)
+    _ask(
+        name,
+        keys,
+        json,
+        lambda client: client.learn(action, settings=changes, output=output, force=force),
+    )
 
 
 @app.command()
 def adapt(
     action: Annotated[str, Argument(help="start or cancel.")] = "start",
-    output: Annotated[
-        Path | None, Option("--output", "-o", metavar="FILE", help="Where to save the result.")
-    ] = None,
+    output: Annotated[Path | None, options.output("Where to save the result.")] = None,
     force: Force = False,
     name: Service = None,
     keys: Keys = None,

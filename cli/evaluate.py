@@ -66,7 +66,7 @@ def evaluate(
             raise InputError("--sweep and --scenario change the plant, so they need a simulation")
         if scheduler is not None:
             raise InputError("--scheduler spreads simulations, and trials on a rig take turns")
-        given |= {"arm": arm, "record": record or (False if no_record else None), "keys": keys}
+        given |= {"arm": arm, "record": options.recording(record, no_record), "keys": keys}
         return _on_rig(files, plant, given | {"force": force}, json)
     if arm or record:
         raise InputError("--arm and --record are for trials on a rig; name its file with --plant")

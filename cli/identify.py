@@ -20,8 +20,7 @@ def identify(
         str, Option(metavar="P", help="The preset, plant file or rig file to start from.")
     ],
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="OUT.toml", help="Save the fit, and a plot beside it."),
+        Path | None, options.output("Save the fit, and a plot beside it.", "OUT.toml")
     ] = None,
     check: Annotated[
         Path | None, Option(metavar="OTHER", help="Test the fit on another record.")
@@ -32,9 +31,7 @@ def identify(
     fix: Annotated[
         list[str] | None, Option(metavar="KEY", help="Keep this setting as it is given.")
     ] = None,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Draw predictions, as PNG, SVG or PDF.")
-    ] = None,
+    plot: options.Plot = None,
     assignments: options.Assignments = None,
     force: options.Force = False,
     code: options.Code = None,

@@ -106,9 +106,9 @@ def _remarks(status: Status, real_time: bool) -> list[str]:
     """What is said once, for as long as it holds."""
     idle = status.ticking and status.state == "disarmed"  # and not a run that has just ended
     watching = status.physical and idle and not status.adapting
+    fell_back = real_time and status.lockstep
     remarks = {
-        "This machine is too busy to keep real time: carrying on in paced lockstep.": real_time
-        and status.lockstep,
+        "This machine is too busy to keep real time: carrying on in paced lockstep.": fell_back,
         "Only watching: add --arm, or use `rigloop ctl arm`, to drive this rig.": watching,
         f"Listening at {status.address}": status.address,
         f"Recording to {status.recording}": status.recording,

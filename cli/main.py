@@ -16,23 +16,12 @@ from ..common.system import STOP_SIGNALS
 from . import adapt, check, ctl, evaluate, identify, options, recordings, rig, run, score
 
 INTERRUPTED = 130
+FIRST = ("demo", "examples", "list", "train", "evaluate", "run", "gui", "ctl", "rig", "adapt")
 
 
 class _FirstThingsFirst(TyperGroup):
     def list_commands(self, context: Any) -> list[str]:
-        first = [
-            "demo",
-            "examples",
-            "list",
-            "train",
-            "evaluate",
-            "run",
-            "gui",
-            "ctl",
-            "rig",
-            "adapt",
-        ]
-        return list(dict.fromkeys([*first, *super().list_commands(context)]))
+        return list(dict.fromkeys([*FIRST, *super().list_commands(context)]))
 
 
 app = typer.Typer(
@@ -97,10 +86,7 @@ def examples(
 @app.command()
 def train(
     recipe: Annotated[str, Argument(help="A recipe's name, or a TOML file.")],
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Where to save, instead of RECIPE.npz."),
-    ] = None,
+    output: Annotated[Path | None, options.output("Where to save, instead of RECIPE.npz.")] = None,
     plant: options.Plant = None,
     seed: options.Seed = 0,
     seeds: Annotated[
@@ -137,10 +123,8 @@ def train(
 
 @app.command()
 def show(
-    controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Also draw it, as PNG, SVG or PDF.")
-    ] = None,
+    controller: options.Controller,
+    plot: options.Plot = None,
     force: options.Force = False,
     code: options.Code = None,
     json: options.Json = False,
@@ -150,17 +134,16 @@ def show(
     from . import reports
 
     lines = showing.show(controller, plot, force=force)
-    reports.as_json({"lines": lines}) if json else print(*lines, sep="\n")
+    if json:
+        return reports.as_json({"lines": lines})
+    print(*lines, sep="\n")
 
 
 @app.command()
 def reproduce(
     paper: Annotated[str, Argument(help="swarm, fuzzy or cacrl.")],
     output: Annotated[
-        Path | None,
-        Option(
-            "--output", "-o", metavar="FOLDER", help="Where to write, instead of reproduce-PAPER."
-        ),
+        Path | None, options.output("Where to write, instead of reproduce-PAPER.", "FOLDER")
     ] = None,
     full: Annotated[
         bool, Option("--full", help="Use the paper's own counts, however long they take.")

@@ -5,16 +5,24 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, TypeVar
 
-from typer import Option
+from typer import Argument, Option
 
 from ..common.errors import Interrupted
 
 T = TypeVar("T")
 
+CONTROLLER_HELP = "A shipped controller's name, or a file."
+Controller = Annotated[str, Argument(help=CONTROLLER_HELP)]
 Plant = Annotated[
     str | None,
     Option("--plant", metavar="P", help="A preset or a TOML file, in place of the usual plant."),
 ]
+LivePlant = Annotated[
+    str | None,
+    Option(metavar="P", help="A preset, a plant or rig file, or a served plant's endpoint."),
+]
+Plot = Annotated[Path | None, Option(metavar="FILE", help="Also draw it, as PNG, SVG or PDF.")]
+Arm = Annotated[bool, Option("--arm", help="Move a rig without asking.")]
 Seed = Annotated[int, Option(metavar="N", help="The same seed gives the same result.")]
 Assignments = Annotated[
     list[str] | None,
@@ -51,6 +59,15 @@ Service = Annotated[
 ]
 Record = Annotated[Path | None, Option(metavar="FILE", help="Record every tick to this MCAP file.")]
 NoRecord = Annotated[bool, Option("--no-record", help="Do not record a rig, as is otherwise done.")]
+
+
+def output(purpose: str, metavar: str = "FILE") -> Any:
+    return Option("--output", "-o", metavar=metavar, help=purpose)
+
+
+def recording(record: Path | None, no_record: bool) -> Path | bool | None:
+    """Both options, as the one argument that the API takes."""
+    return record or (False if no_record else None)
 
 
 def _load_code(files: list[Path] | None) -> None:

@@ -32,10 +32,7 @@ def replay(
 @app.command()
 def export(
     recording: Recording,
-    output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Where to write, instead of beside it."),
-    ] = None,
+    output: Annotated[Path | None, options.output("Where to write, instead of beside it.")] = None,
     force: options.Force = False,
     code: options.Code = None,
     json: options.Json = False,

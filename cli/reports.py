@@ -168,13 +168,10 @@ def rig_check(result: "RigCheck | DriveCheck", json: bool) -> None:
     }
     if isinstance(result, DriveCheck):
         heading = ["drive", result.drive]
-        rows = {
-            "watchdog": f"{result.watchdog_s:g} s"
-            if result.watchdog_s
-            else "unfit, so it cannot be armed",
-            "exchange (ms)": listed(result.exchange_ms),
-            **timing,
-        }
+        watchdog = (
+            f"{result.watchdog_s:g} s" if result.watchdog_s else "unfit, so it cannot be armed"
+        )
+        rows = {"watchdog": watchdog, "exchange (ms)": listed(result.exchange_ms), **timing}
     else:
         heading = ["port", result.port]
         rows = {

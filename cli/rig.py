@@ -63,7 +63,7 @@ def check(
 @app.command()
 def calibrate(
     rig: RigFile,
-    arm: Annotated[bool, Option("--arm", help="Move the rig without asking.")] = False,
+    arm: options.Arm = False,
     code: options.Code = None,
     json: options.Json = False,
 ) -> None:
@@ -115,9 +115,7 @@ def serve(
 @app.command()
 def emulate(
     plant: Annotated[str, Argument(help="A preset, a plant file or a rig file.")],
-    output: Annotated[
-        Path, Option("--output", "-o", metavar="FILE", help="The rig file to write.")
-    ] = Path("rig.toml"),
+    output: Annotated[Path, options.output("The rig file to write.")] = Path("rig.toml"),
     faults: Annotated[
         list[str] | None,
         Option("--fault", metavar="NAME[=VALUE]", help="Such as reversed-motor or latency=0.02."),

@@ -81,10 +81,7 @@ def run(
         str,
         Argument(help="A shipped controller's name, a trained file, or your own FILE.py[:Name]."),
     ],
-    plant: Annotated[
-        str | None,
-        Option(metavar="P", help="A preset, a plant or rig file, or a served plant's endpoint."),
-    ] = None,
+    plant: options.LivePlant = None,
     rate: Annotated[
         float | None, Option(metavar="HZ", help="Ticks a second, instead of the plant's.")
     ] = None,
@@ -111,8 +108,7 @@ def run(
         bool, Option("--learn", help="Learn on the plant, episode by episode.")
     ] = False,
     output: Annotated[
-        Path | None,
-        Option("--output", "-o", metavar="FILE", help="Where --learn saves a better controller."),
+        Path | None, options.output("Where --learn saves a better controller.")
     ] = None,
     force: options.Force = False,
     name: Annotated[
@@ -148,7 +144,7 @@ def run(
             settings=options.settings_from(assignments),
             repeat=gui,
             scenario=scenario,
-            record=record or (False if no_record else None),
+            record=options.recording(record, no_record),
             learn=learn,
             output=output,
             force=force,

@@ -1,9 +1,6 @@
 """The `score` command, and its table."""
 
-from pathlib import Path
-from typing import TYPE_CHECKING, Annotated
-
-from typer import Argument, Option
+from typing import TYPE_CHECKING
 
 from . import options
 
@@ -20,12 +17,10 @@ FIGURES = (
 
 
 def score(
-    controller: Annotated[str, Argument(help="A shipped controller's name, or a file.")],
+    controller: options.Controller,
     assignments: options.Assignments = None,
     seed: options.Seed = 0,
-    plot: Annotated[
-        Path | None, Option(metavar="FILE", help="Also draw it, as PNG, SVG or PDF.")
-    ] = None,
+    plot: options.Plot = None,
     force: options.Force = False,
     json: options.Json = False,
 ) -> None:
