@@ -7,7 +7,7 @@ import zipfile
 import zlib
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any, TypeAlias
+from typing import Any, TypeAlias, cast
 
 import msgspec
 import numpy as np
@@ -110,8 +110,8 @@ class ControllerFile:
             )
 
     def to_bytes(self) -> bytes:
-        parts: tuple[Any, ...] = (self.rate, self.method, self.plant, self.origin)
-        header = _Header(FORMAT, self.plant.inputs, self.plant.command, *parts)
+        plant, method = self.plant, cast(AnyMethod, self.method)
+        header = _Header(FORMAT, plant.inputs, plant.command, self.rate, method, plant, self.origin)
         buffer = io.BytesIO()
         text = np.frombuffer(msgspec.json.encode(header), np.uint8)
         np.savez_compressed(
@@ -135,11 +135,8 @@ class ControllerFile:
                 raise InputError("its signals are not those of its plant")
             sizes = {"weights": method.weight_count(plant)} | method.table_sizes(plant)
             for key, array in arrays.items():
-                if (
-                    array.dtype != float
-                    or array.shape != (sizes[key],)
-                    or not np.isfinite(array).all()
-                ):
+                fits = array.dtype == float and array.shape == (sizes[key],)
+                if not (fits and np.isfinite(array).all()):
                     raise InputError(f"it needs {sizes[key]} finite {key}")
             weights = arrays.pop("weights")
         except (InputError, msgspec.MsgspecError) as error:

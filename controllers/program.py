@@ -1,6 +1,6 @@
 """A controller made ready for the tick: numbers only, so that changing it compiles nothing."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, cast
 
 import msgspec
 import numpy as np
@@ -10,6 +10,7 @@ from ..common.errors import InputError
 from ..common.kernels import Packed, floats, shape_of
 from ..common.settings import Settings
 from ..plants.catalogue import AnyPlant
+from ..plants.plant import Plant
 from .files import AnyMethod, ControllerFile
 from .lqr import Catch, CatchOnly
 from .method import Pilot, Practice, memory_size
@@ -36,11 +37,15 @@ class Design(msgspec.Struct, frozen=True):
     practice: Practice | None = None
 
     @classmethod
-    def of(cls, file: ControllerFile, plant: Any, balance_only: bool = False) -> "Design":
+    def of(cls, file: ControllerFile, plant: Plant, balance_only: bool = False) -> "Design":
         """`file` at the rate of `plant`, and aiming for its targets."""
         file.check_runs_on(plant)
-        parts: tuple[Any, Any] = file.method, file.plant.aiming_as(plant)
-        return cls(*parts, plant.rate, balance_only=balance_only)
+        return cls(
+            cast(AnyMethod, file.method),
+            file.plant.aiming_as(plant),
+            plant.rate,
+            balance_only=balance_only,
+        )
 
     def pilot(self) -> Pilot:
         method, tuning = self.method, self.tuning

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..common.kernels import Array, Cells, Packed, cells, compiled, kernel, opened, unpack
+from ..common.kernels import Array, Cells, Packed, Vector, cells, compiled, kernel, opened, unpack
 from ..plants.stages import within
 from .method import Pilot
 from .program import Program
@@ -16,17 +16,19 @@ _loaded: dict[tuple[Any, str], Callable[..., float]] = {}
 
 @kernel
 def usable(pilot: Pilot, sample: Array, applied: float) -> bool:
-    return within(unpack(pilot.estimator.wraps, sample, 0), -1e300, 1e300) and not math.isinf(
-        applied
-    )
+    measured = unpack(pilot.estimator.wraps, sample, 0)
+    return within(measured, -1e300, 1e300) and not math.isinf(applied)
 
 
 @kernel
-def caught_up(pilot: Pilot, memory: Cells, applied: float, skipped: int) -> float:
-    """Follow the unanswered ticks, and return the command that acted during the last one."""
+def estimated(
+    pilot: Pilot, memory: Cells, sample: Array, applied: float, tick: int, skipped: int
+) -> Vector:
+    """Follow the unanswered ticks, then take in the sample. `applied` is NaN if it is not known."""
     for _ in range(skipped):
         pilot.coast(memory, pilot.expected(memory) if math.isnan(applied) else applied)
-    return pilot.expected(memory) if math.isnan(applied) else applied
+    known = pilot.expected(memory) if math.isnan(applied) else applied
+    return pilot.estimate(memory, unpack(pilot.estimator.wraps, sample, 0), known, tick)
 
 
 def _step(
@@ -41,9 +43,8 @@ def _step(
     pilot = opened(constants)
     if not usable(pilot, sample, applied):
         return math.nan
-    known = caught_up(pilot, cells(memory), applied, skipped)
-    measured = unpack(pilot.estimator.wraps, sample, 0)
-    return pilot.act(cells(weights), cells(memory), measured, known, tick, 0.0)
+    x = estimated(pilot, cells(memory), sample, applied, tick, skipped)
+    return pilot.decide(cells(weights), cells(memory), x, tick, 0.0)
 
 
 def is_loaded(program: Program) -> bool:
@@ -94,9 +95,7 @@ def hand_over(old: Program, old_memory: Array, new: Program, memory: Array) -> N
     """Carry over the estimate, the commands on their way, and notes that mean the same."""
     kept = old.states + old.notes * (old.shape == new.shape)
     memory[..., :kept] = old_memory[..., :kept]
-    history, earlier = (
-        memory[..., new.states + new.notes :],
-        old_memory[..., old.states + old.notes :],
-    )
+    history = memory[..., new.states + new.notes :]
+    earlier = old_memory[..., old.states + old.notes :]
     history[:] = earlier[..., -1:]
     history[..., : earlier.shape[-1]] = earlier[..., : history.shape[-1]]

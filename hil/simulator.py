@@ -1,7 +1,7 @@
 """The simulated plant's server."""
 
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
 from ..common import system
 from ..plants.plant import Plant
@@ -30,7 +30,7 @@ class Simulator(PlantServer):
         self._simulation = Simulation(self._plant)
         super().prepare()
 
-    def _describe(self, sender: bytes) -> tuple[Any, bool, float]:
+    def _describe(self, sender: bytes) -> tuple[Plant, bool, float]:
         return self._plant, False, self._simulation.applied
 
     def _forget_changes(self) -> None:

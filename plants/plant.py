@@ -128,9 +128,8 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     def pull(self, x: Vector, start: Point, end: Point) -> Vector:
         """The force on each input, for a mouse that has been dragged across that picture."""
         (left, _), (right, _) = self.drawing(x).corners
-        return self.shove(
-            4 * self.command.high * clip((end[0] - start[0]) / (right - left), -1, 1)
-        )[0]
+        dragged = clip((end[0] - start[0]) / (right - left), -1, 1)
+        return self.shove(4 * self.command.high * dragged)[0]
 
     # The rest of these say how to build it as a rig.
 

@@ -31,7 +31,7 @@ from .recordings import as_csv, is_recording
 
 
 class Identification(msgspec.Struct, frozen=True, kw_only=True):
-    plant: Any  # the fitted Plant
+    plant: Plant  # as fitted
     parameters: dict[str, float]
     given: dict[str, float]
     deviations: dict[str, float]  # standard ones, given those parameters that have none

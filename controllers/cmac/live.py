@@ -3,9 +3,9 @@
 import math
 from typing import Any
 
-from ...common.kernels import Array, Packed, cells, opened, unpack
+from ...common.kernels import Array, Packed, cells, opened
 from ..program import Program
-from ..runner import Runner, caught_up, usable
+from ..runner import Runner, estimated, usable
 from .traces import Traces, new_traces
 
 
@@ -22,8 +22,7 @@ def _learning_step(
     pilot = opened(constants)
     if not usable(pilot, sample, applied):
         return math.nan
-    known = caught_up(pilot, cells(memory), applied, skipped)
-    x = pilot.estimate(cells(memory), unpack(pilot.estimator.wraps, sample, 0), known, tick)
+    x = estimated(pilot, cells(memory), sample, applied, tick, skipped)
     return traces.unowned().act(pilot, cells(weights), cells(memory), x, tick)
 
 

@@ -91,11 +91,8 @@ class Sarsa(Learner, frozen=True, kw_only=True):
             tried = try_out(agent.plant, agent.pilot, agent.weights, check, threads, reported=False)
             # Single precision loses nothing that matters, and halves the file.
             weights = agent.weights.astype(np.float32).astype(float)
-            return (
-                (tried.success.mean(), -tried.settled_at.mean()),
-                weights,
-                {"visits": agent.visits.copy()},
-            )
+            merit = tried.success.mean(), -tried.settled_at.mean()
+            return merit, weights, {"visits": agent.visits.copy()}
 
         # A greedy policy's quality wavers as it learns, so the best of several tests is kept.
         best = tested() if self.resume else None
@@ -146,19 +143,11 @@ class Agent:
         rows, queue_length = draw.rows(plant.rate, whole_ticks=False)
         limits = plant.ticks(plant.duration), plant.ticks(SETTLED * plant.hold)
         rules = _Rules(*limits, queue_length, draw.table.shape[1])
-        scratch, lengths = (
-            np.zeros(queue_length + memory_size(self.pilot)),
-            np.zeros(len(rows), np.int64),
-        )
-        arguments: tuple[Any, ...] = (
-            self._stages,
-            self.pilot,
-            draw.like,
-            rules,
-            rows,
-            self.weights,
-        )
-        arguments += (self._traces._replace(step_size=float(step_size)), scratch, lengths)
+        scratch = np.zeros(queue_length + memory_size(self.pilot))
+        lengths = np.zeros(len(rows), np.int64)
+        traces = self._traces._replace(step_size=float(step_size))
+        setup = self._stages, self.pilot, draw.like, rules
+        arguments = (*setup, rows, self.weights, traces, scratch, lengths)
         self._kernel = self._kernel or compiled(_learn, *arguments)
         self._kernel(*arguments)
         return lengths

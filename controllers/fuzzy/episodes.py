@@ -54,11 +54,9 @@ def _network_gradient(weights: Cells, term: int, x: float, slope: float, gradien
     for place in range(first, first + 3 * HIDDEN, 3):
         unit = hidden_unit(weights, place, x)
         inner = slope * weights[place + 2] * (1 - unit * unit)
-        gradient[place], gradient[place + 1], gradient[place + 2] = (
-            inner * network_input(x),
-            inner,
-            slope * unit,
-        )
+        gradient[place] = inner * network_input(x)
+        gradient[place + 1] = inner
+        gradient[place + 2] = slope * unit
 
 
 @kernel

@@ -34,9 +34,7 @@ class Comfort(NamedTuple):
 
 class PolicyGradient(Learner, frozen=True, kw_only=True):
     updates: Count = 500
-    learn_rules: bool = (
-        True  # or else they keep common-sense weights; neural memberships always learn
-    )
+    learn_rules: bool = True  # or they keep common-sense weights; neural memberships always learn
     # The reward is given if this is empty. Or it is learned from "built-in", a CSV file, or "nobody".
     expert: str = ""
     expert_columns: str = ""
@@ -69,10 +67,13 @@ class PolicyGradient(Learner, frozen=True, kw_only=True):
             weights[..., :RULES] = weights[..., :RULES].clip(0, MAX_WEIGHT)
             return weights
 
+        def fitness(offsets: Array) -> Array:
+            return rollouts(around(offsets), draw).mean(axis=1)
+
         swarm = Swarm(len(last.weights), 1.5, random, start=1.5)
         for iteration in range(1, self.polish + 1):
             draw = plant.draw(random, 64)
-            swarm.step(lambda offsets, draw=draw: rollouts(around(offsets), draw).mean(axis=1))  # type: ignore[misc]
+            swarm.step(fitness)
             done, steps = (self.updates + 5 * iteration) / planned, last.steps + rollouts.steps
             yield Checkpoint("polish", done, steps, around(swarm.best), tables)
 

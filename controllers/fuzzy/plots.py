@@ -49,10 +49,8 @@ def draw_rules(figure: Any, law: Rules, plant: Car, weights: Array, reward: Arra
         vmin=0,
     )
     if reward is not None:
-        gap_bins, speed_bins = (
-            ("near", "bit near", "bit far", "far"),
-            ("slow", "bit slow", "bit fast", "fast"),
-        )
+        gap_bins = "near", "bit near", "bit far", "far"
+        speed_bins = "slow", "bit slow", "bit fast", "fast"
         states = [f"{gap}, {speed}" for gap in gap_bins for speed in speed_bins]
         size = abs(reward).max() or 1
         outputs = [f"y = {y}" for y in range(-5, 6)]

@@ -26,18 +26,12 @@ COLUMNS = {
 def paper_problems(plant: Car, random: np.random.Generator) -> Draw:
     """Four lead speeds, two starting gaps and two bands. The follower starts at 30 km/h."""
     cases = itertools.product((20, 30, 50, 60), (10, 50), ((10, 15), (30, 45)))
-    draws = [
-        plant.adjusted(
-            {
-                "lead": "constant",
-                "lead_speed": lead * KMH,
-                "start_gap": gap,
-                "start_speed": 30 * KMH,
-            }
-            | {"standstill_gap": (near + far) / 2, "band": (far - near) / 2, "headway": 0}
-        ).draw(random, 1)
-        for lead, gap, (near, far) in cases
-    ]
+    draws = []
+    for lead, gap, (near, far) in cases:
+        road = {"lead": "constant", "lead_speed": lead * KMH}
+        start = {"start_gap": gap, "start_speed": 30 * KMH}
+        aim = {"standstill_gap": (near + far) / 2, "band": (far - near) / 2, "headway": 0}
+        draws.append(plant.adjusted({**road, **start, **aim}).draw(random, 1))
     tables, outsides = (np.concatenate([draw[part] for draw in draws]) for part in (1, 2))
     return Draw(draws[0].like, tables, outsides)
 
@@ -88,6 +82,5 @@ def recorded_problems(
     rows = np.arange(draw.outside.shape[1]) * plant.outside_period
     replayed = np.interp(starts + rows, times, recorded[2])
     draw.starts[:, :3] = np.column_stack([gap[:, 0], speed[:, 0], lead[:, 0]])
-    return draw._replace(
-        outside=traffic.as_forces(replayed, 0 * replayed, plant.outside_period)
-    ), steps
+    outside = traffic.as_forces(replayed, 0 * replayed, plant.outside_period)
+    return draw._replace(outside=outside), steps

@@ -34,10 +34,8 @@ def _fill(drives: Drives, episode: int, trial: Trial, law: Rules, weights: Array
     )
     # A decision is rewarded by the gap's error at the next one, so the last has no reward.
     count = max(min(len(steps) - 1, drives.taken.shape[1]), 0)
-    drives.steps[episode, :count], drives.errors_after[episode, :count] = (
-        steps[:count],
-        steps[1 : count + 1, 0],
-    )
+    drives.steps[episode, :count] = steps[:count]
+    drives.errors_after[episode, :count] = steps[1 : count + 1, 0]
     drives.taken[episode, :count] = True
     arguments: tuple[Any, ...] = law, weights, steps[:count], drives.eligibilities[episode]
     compiled(_eligibilities, *arguments)(*arguments)

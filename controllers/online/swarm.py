@@ -36,15 +36,14 @@ def rounds(
     search = SwingUpSearch() if isinstance(file.method, RbfLqr) else SwarmSearch()
     setup = search.objective(plant, pilot), pilot.estimator.body, pilot.state
     ticks = plant.ticks(plant.duration)
-
+    summed = compiled(_summed, *setup, np.zeros((2, 2)), ticks)
     successes: list[bool] = []
 
     def score(weights: Array) -> float:
         trial = bench.episode(replace(file, weights=weights), int(random.integers(2**31)))
         successes.append(trial.success)
         rows = np.column_stack([trial.columns["applied"], trial.columns["streak"], trial.estimates])
-        arguments = (*setup, rows, ticks)
-        return compiled(_summed, *arguments)(*arguments) - ticks * trial.broke_limit
+        return summed(*setup, np.ascontiguousarray(rows), ticks) - ticks * trial.broke_limit
 
     def flown(centre: Array, reach: float) -> Array:
         """One episode's score is mostly luck, which the mean of the leaders cancels."""

@@ -66,10 +66,8 @@ class Swarm:
         if start:
             self.positions[0] = 0.0
         self.velocities = np.zeros_like(self.positions)
-        self.bests, self.best_scores = (
-            self.positions.copy(),
-            np.full((len(NEIGHBOURS), runs), -np.inf),
-        )
+        self.bests = self.positions.copy()
+        self.best_scores = np.full((len(NEIGHBOURS), runs), -np.inf)
         self._leaders, self._leader_scores = self.bests.copy(), self.best_scores.copy()
 
     @property
@@ -113,9 +111,8 @@ class Swarm:
         if self._keep_records:
             return self._leaders[wave]
         near = NEIGHBOURS[wave]
-        return self.bests[
-            np.take_along_axis(near, self.best_scores[near].argmax(axis=1), 1), self._runs
-        ]
+        leaders = np.take_along_axis(near, self.best_scores[near].argmax(axis=1), 1)
+        return self.bests[leaders, self._runs]
 
     def _moved(self, wave: Array, pulls: Array) -> Array:
         here, bound = self.positions[wave], self._bound

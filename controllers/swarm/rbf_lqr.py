@@ -38,10 +38,8 @@ class SwingUp(NamedTuple):
         odd = each(sin, angles) + (sin(total(angles)),) + speeds
         # An odd law is zero at exact rest, so a push that fades with the first motion starts it.
         drive = 0.3 * weights[NUDGE] * max(0.0, -50 * surplus - 49)
-        spread, place = (
-            1 + dot(even, even),
-            NETWORK,
-        )  # |z − c|² = |z|² + 1 ∓ 2 z_i, at c = ±1 on axis i
+        spread = 1 + dot(even, even)  # |z − c|² = |z|² + 1 ∓ 2 z_i, at c = ±1 on axis i
+        place = NETWORK
         for z in even:
             drive += exp(2 * z - spread) * dot(odd, unpack(odd, weights, place))
             drive += exp(-2 * z - spread) * dot(odd, unpack(odd, weights, place + len(odd)))

@@ -88,9 +88,8 @@ class _Judge:
         figures = figures._replace(torque_smoothness=figures.torque_smoothness * np.sqrt(horizon))
         speed = np.minimum(figures.velocity_cost / NORMS.velocity_cost, 1)
         up = results.success * results.stayed_up
-        return np.where(up, performance(figures) - thrift * speed, _upright(results) - 1 - thrift)[
-            0
-        ]
+        if_up, if_not = performance(figures) - thrift * speed, _upright(results) - 1 - thrift
+        return np.where(up, if_up, if_not)[0]
 
     def calm(self, thrift: float, points: Array) -> Array:
         merit = self._performance(self._weights(points), CALM_HORIZON, thrift)

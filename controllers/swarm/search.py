@@ -103,9 +103,8 @@ class SwarmSearch(Learner, frozen=True, kw_only=True):
             if self.attempts == 1:
                 return
             pilot = method.pilot(plant, rate)
-            success = try_out(
-                checked, pilot, weights, check, threads, reported=False
-            ).success.mean()
+            tried = try_out(checked, pilot, weights, check, threads, reported=False)
+            success = tried.success.mean()
             if success > best_success:
                 best, best_success = weights, success
             yield Checkpoint(label, 1.0, rollouts.steps, best)

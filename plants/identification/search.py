@@ -119,9 +119,8 @@ class Search:
 
     def _descend(self, tolerance: float) -> None:
         self.windows.settle(self.model)
-        given, low, high = np.log(
-            [np.add([u.given, u.low, u.high], u.shift) for u in self.unknowns]
-        ).T
+        shifted = [np.add([u.given, u.low, u.high], u.shift) for u in self.unknowns]
+        given, low, high = np.log(shifted).T
         start = np.clip(self._point(self.values), low + 0.01, high - 0.01)
         doubts = np.array([u.doubt for u in self.unknowns])
         size = np.linalg.norm(self._residuals(start)) / np.sqrt(len(self._firsts) / self._overlap)
