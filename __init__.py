@@ -33,7 +33,7 @@ if TYPE_CHECKING:
     from .workflows.listing import catalogue as catalogue
     from .workflows.listing import settings_of as settings_of
     from .workflows.recordings import export as export
-    from .workflows.recordings import replay as replay
+    from .workflows.replaying import replay as replay
     from .workflows.reproduce.papers import reproduce as reproduce
     from .workflows.rig_trials import compare_on_rig as compare_on_rig
     from .workflows.rigs import calibrate_rig as calibrate_rig
@@ -74,7 +74,8 @@ _HOMES = {
     "workflows.rigs": ("calibrate_rig", "check_rig", "list_rigs"),
     "workflows.running": ("demo", "run"),
     "workflows.serving": ("serve_plant", "serve_rig"),
-    "workflows.recordings": ("export", "replay"),
+    "workflows.recordings": ("export",),
+    "workflows.replaying": ("replay",),
     "workflows.sweeps": ("sweep",),
     "workflows.rig_trials": ("compare_on_rig",),
     "workflows.training": ("train",),

@@ -23,10 +23,10 @@ def replay(
     json: options.Json = False,
 ) -> None:
     """Feed a recording's samples to a controller, and show where its commands differ."""
-    from ..workflows import recordings
+    from ..workflows import replaying
     from . import reports
 
-    reports.replay(recordings.replay(recording, controller), json)
+    reports.replay(replaying.replay(recording, controller), json)
 
 
 @app.command()

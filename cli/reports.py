@@ -12,7 +12,8 @@ from ..common.code import code_options, is_code
 
 if TYPE_CHECKING:
     from ..workflows.evaluation import Evaluation
-    from ..workflows.recordings import Export, Replay
+    from ..workflows.recordings import Export
+    from ..workflows.replaying import Replay
     from ..workflows.reproduce.papers import Reproduction
     from ..workflows.rig_trials import RigEvaluation
     from ..workflows.rigs import DriveCheck, RigCheck

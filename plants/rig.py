@@ -110,7 +110,7 @@ class Source(msgspec.Struct, frozen=True):
 
 class Rig(msgspec.Struct, frozen=True):
     name: str
-    plant: Plant  # It knows this motor's limits and these sensors' steps.
+    plant: Any  # a Plant, that knows this motor's limits and these sensors' steps
     board: Board
     motor: Motor
     sensors: tuple[Sensor, ...]  # in the order of the plant's own `sensors`

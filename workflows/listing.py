@@ -43,6 +43,5 @@ def described(name: PathLike) -> tuple[dict[str, Any], tuple[str, ...]]:
     values = head | {"plant": plant.__struct_config__.tag}
     for group in (*groups, plant):
         values |= msgspec.structs.asdict(group)
-    return {
-        key: value for key, value in values.items() if key not in ("automatic", "profile")
-    }, plant.automatic
+    shown = {key: value for key, value in values.items() if key not in ("automatic", "profile")}
+    return shown, plant.automatic

@@ -1,13 +1,11 @@
-"""What is done with a recording: exporting it, and replaying it."""
+"""Turns a recording into CSV, for the user or for whatever reads tables."""
 
 import contextlib
 import itertools
 import tempfile
 from collections.abc import Iterator, Mapping
-from dataclasses import replace
-from math import nan
 from pathlib import Path
-from typing import Any, cast
+from typing import Any
 
 import msgspec
 import numpy as np
@@ -15,19 +13,11 @@ import numpy as np
 from ..common.errors import InputError
 from ..common.files import PathLike, check_writable, write_atomically
 from ..common.kernels import Array
-from ..controllers.files import ControllerFile, read_controller
-from ..controllers.own import AnyController, Own, is_own
-from ..hil.core import DEEDS, Core, new_runner
 from ..hil.guard import State
 from ..hil.journal import CODES
-from ..hil.own.line import Line
 from ..hil.recording.reader import Recording, Rows
-from ..hil.setups import Setup
 from ..hil.telemetry import Event
 from ..plants.identification.record import GAP_STEPS
-from .own import OwnController
-
-MAX_STRETCHES = 100
 
 
 class Export(msgspec.Struct):
@@ -35,15 +25,6 @@ class Export(msgspec.Struct):
     rows: int = 0
     gaps: int = 0  # places where the recorder fell behind
     cut_short: bool = False  # The file ends in mid-write.
-
-
-class Replay(msgspec.Struct):
-    ticks: int = 0  # that were answered, and so replayed
-    different_ticks: int = 0
-    largest_difference: float = 0.0  # between the commands after the guard
-    stretches: list[list[int]] = []  # the first and last tick of the first few that differ
-    gaps: int = 0
-    cut_short: bool = False
 
 
 def _csv(rows: Any) -> bytes:
@@ -117,116 +98,3 @@ def as_csv(path: PathLike, armed: bool = False) -> Iterator[str]:
             yield str(exported)
         except InputError as error:
             raise InputError(str(error).replace(str(exported), str(path))) from None
-
-
-def replay(
-    recording: PathLike, controller: PathLike | ControllerFile | AnyController | None = None
-) -> Replay:
-    """Feed a recording's samples to the controllers that it holds, or to `controller`, and compare.
-
-    A recording never holds your own controller's code, so that must be given as `controller`.
-    """
-    source = Recording(recording)
-    with contextlib.ExitStack() as stack:
-        own = _OwnAgain(controller, stack) if is_own(controller) else None
-        other = None if own or controller is None else read_controller(controller)
-        replayer = _Replayer(source, other, own)
-        for item in source:
-            try:
-                replayer.event(item) if isinstance(item, Event) else replayer.rows(item)
-            except (TypeError, ValueError, LookupError):
-                raise InputError(
-                    f"{recording}: damaged: its events and ticks do not fit together"
-                ) from None
-    return replayer.result
-
-
-class _OwnAgain:
-    """The user's own controller, started anew wherever the recorded one was."""
-
-    def __init__(self, controller: Any, stack: contextlib.ExitStack) -> None:
-        self._controller, self._start = controller, cast(Any, None)
-        self._stack = stack.enter_context(contextlib.ExitStack())
-
-    def in_place_of(self, setup: Setup) -> Setup:
-        """With the recorded sliders, where it still has them and their values are in its ranges."""
-        recorded = setup.method if isinstance(setup.method, Own) else Own(inputs=())
-        model = setup.file.plant if recorded is setup.method else setup.plant
-        if self._start != (start := (recorded.starts, model.interface(), model.rate)):
-            self._stack.close()
-            own = self._stack.enter_context(contextlib.closing(OwnController(self._controller)))
-            self._start, self._file = start, own.start(model, {})
-            self.line = self._stack.enter_context(contextlib.closing(Line(self._file.worker)))
-        method = self._file.method
-        for slider in recorded.sliders:
-            with contextlib.suppress(InputError):
-                method = method.with_live({slider.name: slider.value})
-        return replace(setup, file=self._file, method=method, balance_only=False, practice=None)
-
-
-class _Replayer:
-    def __init__(
-        self, source: Recording, other: ControllerFile | None, own: _OwnAgain | None
-    ) -> None:
-        self._own = own
-        self._source, self._other, self.result = source, other, Replay(cut_short=source.cut_short)
-        self._core: Core | None = None
-        self._lost = False  # since a gap, until the next snapshot
-
-    def event(self, event: Event) -> None:
-        self._lost = (self._lost or event.name == "gap") and event.name != "snapshot"
-        self.result.gaps += event.name == "gap"
-        if event.name == "setup":
-            self._adopt(self._source.setup(event))
-        elif self._core and event.name in DEEDS:
-            self._core.do(event.name, event.value)
-            if event.name == "snapshot" and (self._other or self._own):
-                self._core.runner.reset()
-
-    def _adopt(self, setup: Setup) -> None:
-        ask = None
-        if self._own:
-            setup, ask = self._own.in_place_of(setup), self._own.line.ask
-        elif self._other:
-            setup = replace(setup.with_controller(self._other), balance_only=False)
-        elif isinstance(setup.method, Own):
-            raise InputError(
-                f"{self._source.path} was made with your own controller, {setup.file.name!r:.200}, "
-                "and holds no code; name that with --controller"
-            )
-        runner, plant = new_runner(setup.program(), *setup.arrays(), ask=ask), setup.plant
-        self._core = self._core or Core(runner, plant)
-        self._core.adopt(runner, plant)
-        place = self._source.columns.index
-        self._places = [
-            place(name) for name in ("tick", "answered", "applied", "wish", plant.command.name)
-        ]
-        self._inputs = [place(signal.name) for signal in plant.inputs]
-
-    def rows(self, rows: Rows) -> None:
-        if self._lost or not (core := self._core):
-            return
-        (tick, answered, applied, wish, command), result = self._places, self.result
-        for row in rows:
-            if row[answered]:
-                values = [_number(row[place]) for place in self._inputs]
-                output = core.answer(row[tick], values, _number(row[applied]))
-                result.ticks += 1
-                unguarded = core.wish == row[wish] or (
-                    row[wish] is None and not abs(core.wish) < 1e308
-                )
-                if output != row[command] or not unguarded:
-                    self._differs(row[tick], abs(output - row[command]))
-
-    def _differs(self, tick: int, difference: float) -> None:
-        result, stretches = self.result, self.result.stretches
-        result.different_ticks += 1
-        result.largest_difference = max(result.largest_difference, difference)
-        if stretches and stretches[-1][1] == tick - 1:
-            stretches[-1][1] = tick
-        elif len(stretches) < MAX_STRETCHES:
-            stretches.append([tick, tick])
-
-
-def _number(value: Any) -> float:
-    return nan if value is None else value

@@ -30,9 +30,8 @@ def probe_for(plant: Plant, random: np.random.Generator) -> ControllerFile:
     sizes = [*np.where(plant.rotary, ANGLE, plant.length)]
     sizes += [*ROOM * scales(plant).states[len(plant.joints) :]]
     room = np.minimum(sizes, [ROOM * state.high for state in plant.states])
-    steps = (
-        STRENGTH * plant.command.high * random.uniform(0.3, 1, LEVELS) * np.resize([1, -1], LEVELS)
-    )
+    signs = np.resize([1, -1], LEVELS)
+    steps = STRENGTH * plant.command.high * random.uniform(0.3, 1, LEVELS) * signs
     levels = np.repeat(steps, random.integers(1, LONGEST + 1, LEVELS))[:LEVELS]
     levels[-round(QUIET * LEVELS) :] = 0
     weights = np.concatenate([_gain(plant, room), 1 / room, levels])

@@ -66,10 +66,8 @@ def _polished(
     from ...controllers.swarm.cmaes import CmaEs  # `cma` takes a second to import.
 
     rollouts = search.rollouts(file.plant, file.method, threads)
-    draw, strategy = (
-        search.drawer(file.plant, random),
-        CmaEs(file.weights, STEP * search.bound, random),
-    )
+    draw = search.drawer(file.plant, random)
+    strategy = CmaEs(file.weights, STEP * search.bound, random)
     for generation in range(1, GENERATIONS + 1):
         strategy.step(lambda weights: rollouts(weights, draw(search.episodes)).mean(axis=1))
         yield Checkpoint("polish", generation / GENERATIONS, rollouts.steps, strategy.best)

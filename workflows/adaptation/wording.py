@@ -24,11 +24,8 @@ def excited(trial: Trial) -> str:
 
 
 def identified(model: Modelled, plant: Plant, rig: Rig | None) -> list[str]:
-    found, given, sizes = (
-        model.fit,
-        Model(plant, rig.bare_motor if rig else None),
-        plant.usual_sizes(),
-    )
+    found, sizes = model.fit, plant.usual_sizes()
+    given = Model(plant, rig.bare_motor if rig else None)
 
     def change(name: str) -> float:
         old, new = given.value(name), found.parameters[name]
