@@ -138,9 +138,7 @@ def _learning(learning: Learning) -> str:
 
 def _timing(status: Status) -> None:
     mode = "in lockstep" if status.lockstep else "in real time"
-    share = status.missed_ticks / max(status.ticks, 1)
-    missed = f"{status.missed_ticks:,} missed ({share:.2%})"
-    print(f"{status.ticks:,} ticks at {status.rate_hz:g} Hz {mode}, {missed}")
+    print(f"{status.ticks:,} ticks at {status.rate_hz:g} Hz {mode}, {status.misses}")
     for label, spread in (("latency", status.latency_us), ("period error", status.period_error_us)):
         if spread.max:
             print(

@@ -16,20 +16,10 @@ class Adapt(Panel):
         super().__init__(source)
         self.start = button("Adapt", self._start)
         self.cancel = button("Cancel", lambda: source.ask(lambda client: client.adapt("cancel")))
-        self.stage, self.bar, self.reports = (
-            label(wrap=True),
-            QProgressBar(),
-            QPlainTextEdit(readOnly=True),
-        )
-        column(
-            self,
-            label(INVITATION, wrap=True),
-            row(self.start, self.cancel),
-            self.bar,
-            self.stage,
-            self.reports,
-            1,
-        )
+        self.stage, self.bar = label(wrap=True), QProgressBar()
+        self.reports = QPlainTextEdit(readOnly=True)
+        buttons = row(self.start, self.cancel)
+        column(self, label(INVITATION, wrap=True), buttons, self.bar, self.stage, self.reports, 1)
 
     def _start(self) -> None:
         if status := self.source.status:

@@ -53,10 +53,8 @@ class Stage(QWidget):
         (left, bottom), (right, top) = drawing.corners
         width, height = self.width(), self.height() - GAUGE
         scale = min((width - 12) / (right - left), (height - 12) / (top - bottom))
-        across, down = (
-            width / 2 - scale * (left + right) / 2,
-            height / 2 + scale * (bottom + top) / 2,
-        )
+        across = width / 2 - scale * (left + right) / 2
+        down = height / 2 + scale * (bottom + top) / 2
         self.to_pixels = QTransform(scale, 0, 0, -scale, across, down)
 
     def _draw(self, painter: QPainter, shape: Shape) -> None:

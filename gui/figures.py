@@ -43,10 +43,7 @@ class Phase(Panel):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self.canvas, self.axes = (
-            Canvas(source),
-            Axes(lambda: self.build(source.description)),
-        )
+        self.canvas, self.axes = Canvas(source), Axes(lambda: self.build(source.description))
         self._names: list[str] = []
         column(self, self.canvas, 1, self.axes.layout)
 
@@ -94,9 +91,8 @@ class Timing(Panel):
         self.canvas.show_age()
         last, edges, lines = self.source.index + 1, np.geomspace(0.1, 1e4, 61), []
         for name, curve in self.curves.items():
-            times = self.source.history[f"{name.replace(' ', '_')}_us"][
-                max(last - TIMED_ROWS, 0) : last
-            ]
+            every = self.source.history[f"{name.replace(' ', '_')}_us"]
+            times = every[max(last - TIMED_ROWS, 0) : last]
             times = times[times >= 0]
             curve.setData(
                 edges, np.maximum(np.histogram(times.clip(edges[0], edges[-1]), edges)[0], 0.5)

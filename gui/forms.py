@@ -22,6 +22,24 @@ class Slider(QSlider):
         event.ignore()  # Scrolling the form must set nothing.
 
 
+def _range_of(kind: Any) -> tuple[float, float]:
+    ge, gt, le = (getattr(kind, bound, None) for bound in ("ge", "gt", "le"))
+    low = gt if ge is None else ge
+    return -math.inf if low is None else low, math.inf if le is None else le
+
+
+def _in_words(low: float, high: float) -> str:
+    if high < UNLIMITED:
+        return f"{low:g} to {high:g}"
+    return f"{low:g} or more" if low > -UNLIMITED else "any number"
+
+
+def _text_of(value: Any) -> str:
+    if value is None:
+        return NONE
+    return value if isinstance(value, str) else f"{value:.5g}"
+
+
 class Editor(QWidget):
     """Calls `on_change` with what the user entered. The service judges it."""
 
@@ -54,29 +72,10 @@ class Editor(QWidget):
         self.setLayout(layout)
 
     def _number(self, kind: Any, unit: str, optional: bool) -> list[Any]:
-        low = next(
-            (
-                bound
-                for bound in (getattr(kind, "ge", None), getattr(kind, "gt", None))
-                if bound is not None
-            ),
-            -math.inf,
-        )
-        self._low, self._high = (
-            low,
-            math.inf if (high := getattr(kind, "le", None)) is None else high,
-        )
-        span = (
-            f"{low:g} to {self._high:g}"
-            if self._high < UNLIMITED
-            else f"{low:g} or more"
-            if low > -UNLIMITED
-            else "any number"
-        )
-        self.box.setToolTip(
-            f"{span} {unit}".strip() + f", or {NONE}" * optional + ". Enter applies it."
-        )
-        if unit or not isinstance(kind, inspect.FloatType) or self._high - low > self._reach:
+        self._low, self._high = _range_of(kind)
+        span = f"{_in_words(self._low, self._high)} {unit}".strip()
+        self.box.setToolTip(span + f", or {NONE}" * optional + ". Enter applies it.")
+        if unit or not isinstance(kind, inspect.FloatType) or self._high - self._low > self._reach:
             suffix = label(unit)
             suffix.setFixedWidth(66)
             return [self.box, 1, suffix]
@@ -102,14 +101,12 @@ class Editor(QWidget):
     def show_value(self, value: Any) -> None:
         if isinstance(self.box, QCheckBox):
             return self.box.setChecked(value)
-        text = NONE if value is None else value if isinstance(value, str) else f"{value:.5g}"
-        if text != self._shown:
+        if (text := _text_of(value)) != self._shown:
             self._shown = text
             self.box.setText(text)
             self.box.setCursorPosition(0)  # or a long 0.0044721 would show as 0044721
         if self.slider and not self.slider.isSliderDown():
             self.slider.blockSignals(True)
-            self.slider.setValue(
-                round(SLIDER_STEPS * (value - self._low) / (self._high - self._low))
-            )
+            share = (value - self._low) / (self._high - self._low)
+            self.slider.setValue(round(SLIDER_STEPS * share))
             self.slider.blockSignals(False)

@@ -1,5 +1,6 @@
 """What is always in view: what is attached, whether it is armed, any fault, and the emergency stop."""
 
+from operator import attrgetter
 from time import monotonic
 from typing import Any
 
@@ -115,13 +116,10 @@ class Header(Panel):
         ask_before_moving(self, status, text, "Arm the rig", lambda: self._arm(status))
 
     def _arm(self, asked_about: Status) -> None:
+        subject = attrgetter("started", "plant", "physical")
+
         def arm(client: Client) -> None:
-            now = client.status()
-            if (now.started, now.plant, now.physical) == (
-                asked_about.started,
-                asked_about.plant,
-                asked_about.physical,
-            ):
+            if subject(client.status()) == subject(asked_about):
                 client.arm(owner="caller", wait=False)
 
         self.source.ask(arm, urgent=True)
@@ -149,18 +147,15 @@ class Header(Panel):
         self.banner.setVisible(bool(text))
 
     def _show(self, status: Status) -> None:
-        _paint(
-            self.nature,
-            *(("PHYSICAL RIG", theme.ORANGE) if status.physical else ("SIMULATED", theme.BLUE)),
-        )
+        if status.physical:
+            _paint(self.nature, "PHYSICAL RIG", theme.ORANGE)
+        else:
+            _paint(self.nature, "SIMULATED", theme.BLUE)
         _paint(self.state, status.state.upper(), STATES.get(status.state, GREY))
         watching = "" if self.source.may_control else "  (watching only)"
         self.title.setText(f"{_short(status.controller)} on {status.plant}{watching}")
         pace = f" in lockstep at ×{status.speed or 1:g}" if status.lockstep else ""
-        missed = (
-            f"{status.missed_ticks:,} missed ({status.missed_ticks / max(status.ticks, 1):.2%})"
-        )
-        parts = [f"{status.rate_hz:g} Hz{pace}", missed, f"{status.seconds:,.1f} s"]
+        parts = [f"{status.rate_hz:g} Hz{pace}", status.misses, f"{status.seconds:,.1f} s"]
         self.timing.setText("  ·  ".join(parts + ["recording"] * bool(status.recording)))
 
     def _news(self, status: Status | None) -> tuple[str, str]:
@@ -170,10 +165,10 @@ class Header(Panel):
                 f"The output is cut: {status.advice}. To go on, press Reset, then Arm.  ({status.fault})",
                 theme.STOP_RED,
             )
-        if status and (status.preparing or status.problem):
-            return (
-                f"Getting ready: {status.preparing}" if status.preparing else str(status.problem)
-            ), theme.ORANGE
+        if status and status.preparing:
+            return f"Getting ready: {status.preparing}", theme.ORANGE
+        if status and status.problem:
+            return status.problem, theme.ORANGE
         if source.tape:
             live = " The badges and buttons above are the live service's." * bool(status)
             return f"Showing the recording {source.tape.path}.{live}", GREY

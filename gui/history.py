@@ -105,10 +105,8 @@ def peaks(
     whole = (last - first) * (end - start) / max(times[last - 1] - times[first], 1e-9)
     width = max(int(np.ceil(min(whole, 1e9) / bins)), 1)
     first = max(first - (first + history.dropped) % width, 0)
-    edges, values = (
-        np.arange(0, last - first, width),
-        np.empty((len(names), -(-(last - first) // width), 2)),
-    )
+    edges = np.arange(0, last - first, width)
+    values = np.empty((len(names), len(edges), 2))
     for row, name in zip(values, names, strict=True):
         column = history[name][first:last]
         row[:, 0], row[:, 1] = np.fmin.reduceat(column, edges), np.fmax.reduceat(column, edges)

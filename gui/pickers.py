@@ -18,9 +18,10 @@ FROM_FILE, KEEP = "From a file…", "Keep the present one"
 
 def recipes_for(plant: Plant) -> list[str]:
     """Those that have its signals, with those for a plant of its own rate first."""
-    names = [
-        name for name, recipe in RECIPES.items() if recipe.plant.interface() == plant.interface()
-    ] or ["swing-up"] * isinstance(plant, Mechanism)
+    signals = plant.interface()
+    names = [name for name, recipe in RECIPES.items() if recipe.plant.interface() == signals]
+    if not names and isinstance(plant, Mechanism):
+        return ["swing-up"]
     return sorted(
         names,
         key=lambda name: (RECIPES[name].plant.rate != plant.rate, name not in shipped_names()),
@@ -53,27 +54,24 @@ class Pickers(QWidget):
 
     def _fill(self, box: QComboBox, names: list[str], keep: bool) -> None:
         box.clear()
-        for text, data in (
-            [(KEEP, None)] * keep + [(name, name) for name in names] + [(FROM_FILE, None)]
-        ):
-            box.addItem(text, data)
+        if keep:
+            box.addItem(KEEP)
+        for name in names:
+            box.addItem(name, name)
+        box.addItem(FROM_FILE)
 
     def offer_controllers(self) -> None:
         told, name = self._source.description, self.plant.currentData()
+        present = told.plant if told else None
         try:
-            plant = load_plant(name) if name else told.plant if told else None
+            plant = load_plant(name) if name else present
         except RigloopError as error:
             self.plant.removeItem(self.plant.currentIndex())
             self.plant.setCurrentIndex(0)
             return self._source.complain(str(error))
-        keep = bool(
-            self._may_keep and told and plant and told.plant.interface() == plant.interface()
-        )
-        self._fill(
-            self.controller,
-            [name for name in recipes_for(plant) if name in shipped_names()] if plant else [],
-            keep,
-        )
+        fits = bool(present and plant and present.interface() == plant.interface())
+        names = [name for name in recipes_for(plant) if name in shipped_names()] if plant else []
+        self._fill(self.controller, names, keep=self._may_keep and fits)
 
     def _chosen(self, box: QComboBox) -> None:
         if box.currentText() == FROM_FILE:

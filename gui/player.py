@@ -35,19 +35,8 @@ class Player(Panel):
         self.clock.setMinimumWidth(130)
         self.slider.valueChanged.connect(source.seek)
         self.slider.actionTriggered.connect(lambda _: self.play.setChecked(False))
-        parts = (
-            self.record,
-            self.open,
-            self.play,
-            self.slider,
-            2,
-            self.clock,
-            self.live,
-            self.note,
-            1,
-            self.csv,
-            self.image,
-        )
+        playback = self.play, self.slider, 2, self.clock, self.live
+        parts = self.record, self.open, *playback, self.note, 1, self.csv, self.image
         column(self, row(*parts), margin=4)
         self._tape, self._offset = source.tape, 0.0
         source.said.connect(self._say)

@@ -36,9 +36,11 @@ class Tape:
         for item in self._recording:
             if not isinstance(item, Event):
                 self.history.add(self._recording.table(item))
-            elif item.name != "setup" or self._recording.described(item):
+            else:
+                if item.name == "setup":
+                    self.described(item)  # A damaged one is refused now, and not while scrubbing.
+                    self._setups.append(item)
                 self.history.note(item)
-                self._setups += [item] * (item.name == "setup")
             if self.history.length > MAX_RECORDED_ROWS:
                 raise InputError(
                     f"{path}: over the window's limit of {MAX_RECORDED_ROWS:,} ticks; export it"
@@ -134,14 +136,11 @@ class Source(QObject):
     def attach(self, service: str | None, keys: PathLike | None = None) -> None:
         self.detach()
         link = self.link = Link(service, keys)
-        for signal, slot in (
-            (link.subscribed, self._subscribed),
-            (link.described, self._described),
-            (link.status, self._status),
-            (link.lost, self._lost),
-            (link.failed, self.complain),
-        ):
-            signal.connect(slot)
+        link.subscribed.connect(self._subscribed)
+        link.described.connect(self._described)
+        link.status.connect(self._status)
+        link.lost.connect(self._lost)
+        link.failed.connect(self.complain)
         link.open()
         self.changed.emit()
 
@@ -209,7 +208,10 @@ class Source(QObject):
         """None goes back to the live service."""
         self.tape, self._taped = tape, None
         self.said.emit("", False)
-        self.seek(0) if tape else self.described.emit()
+        if tape:
+            self.seek(0)
+        else:
+            self.described.emit()
         self.changed.emit()
 
     def seek(self, index: int) -> None:

@@ -32,18 +32,9 @@ class StartPage(Panel):
             lambda: ask_file(self, "Choose a key", "Key (*.key)", self._use_key),
             "For a tcp:// address",
         )
-        new, old, card = (
-            QGroupBox("Start a service"),
-            QGroupBox("Or attach to one that is running"),
-            QWidget(),
-        )
-        column(
-            new,
-            self.pickers,
-            label("A simulation starts at once. A rig waits until you arm it."),
-            self.start,
-            margin=12,
-        )
+        new, old = QGroupBox("Start a service"), QGroupBox("Or attach to one that is running")
+        card, hint = QWidget(), label("A simulation starts at once. A rig waits until you arm it.")
+        column(new, self.pickers, hint, self.start, margin=12)
         column(old, row(self.service, 1, self.key, self.attach), margin=12)
         column(card, new, old, self.note)
         card.setFixedWidth(480)

@@ -20,19 +20,11 @@ INVITATION = "Train a new controller for the plant as it is set now. The present
 class Train(Panel):
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self.recipe, self.bar, self.note = (
-            QComboBox(),
-            QProgressBar(value=0),
-            label(INVITATION, wrap=True),
-        )
+        self.recipe, self.bar = QComboBox(), QProgressBar(value=0)
+        self.note = label(INVITATION, wrap=True)
         self.start, self.swap = button("Train", self._toggle), button("Swap it in", self._swap)
-        column(
-            self,
-            row(label("Recipe"), self.recipe, 1),
-            row(self.start, self.swap),
-            self.bar,
-            self.note,
-        )
+        choice = row(label("Recipe"), self.recipe, 1)
+        column(self, choice, row(self.start, self.swap), self.bar, self.note)
         self._child: Child | None = None
         self._result = ""  # the trained controller's file
         self._timer = QTimer(self, interval=100)

@@ -54,40 +54,27 @@ class Tune(Panel):
         return told.plant.interface(), tuple(told.live), ranges
 
     def build(self, told: Any) -> None:
-        plant, groups = (
-            told.plant,
-            {
-                title: QGroupBox(title)
-                for title in ("Controller", "Targets and limits", "Simulated plant")
-            },
-        )
-        forms = [QFormLayout(group) for group in groups.values()]
+        plant, titles = told.plant, ("Controller", "Targets and limits", "Simulated plant")
+        controller, targets, physics = forms = [QFormLayout() for _ in titles]
+        owners = told.tuning, told.method.live(), plant
         units = {"command": plant.command.unit.removeprefix("1")}
         self.editors, width = {}, max(map(self.fontMetrics().horizontalAdvance, told.live))
         for name in told.live:
-            owner = next(
-                each
-                for each in (told.tuning, told.method.live(), plant)
-                if name in each.__struct_fields__
-            )
-            place = (
-                0
-                if owner is not plant
-                else 1
-                if name.endswith("_limit") or name in plant.targets
-                else 2
-            )
-            slides = place == 0 and isinstance(told.method, Own)
+            owner = next(each for each in owners if name in each.__struct_fields__)
+            if owner is not plant:
+                form = controller
+            else:
+                form = targets if name.endswith("_limit") or name in plant.targets else physics
+            slides = form is controller and isinstance(told.method, Own)
             self.editors[name] = Editor(owner, name, units, partial(self._set, name), slides)
-            forms[place].addRow(title := label(name), self.editors[name])
-            title.setFixedWidth(width)
-        page = QWidget()
-        column(
-            page,
-            *(group for group, form in zip(groups.values(), forms, strict=True) if form.rowCount()),
-            None,
-            margin=0,
-        )
+            form.addRow(caption := label(name), self.editors[name])
+            caption.setFixedWidth(width)
+        page, groups = QWidget(), []
+        for title, form in zip(titles, forms, strict=True):
+            if form.rowCount():
+                groups.append(QGroupBox(title))
+                groups[-1].setLayout(form)
+        column(page, *groups, None, margin=0)
         self._scroll.setWidget(page)
         self.pickers.offer_controllers()
 

@@ -52,11 +52,8 @@ class Window(QMainWindow):
         self.source = source
         self._collector = GarbageCollector()  # Qt crashes if another thread collects its objects.
         self.set_theme(str(self._settings.value("theme", "dark")))
-        self.header, self.start_page, self.player = (
-            Header(source),
-            StartPage(source),
-            Player(source),
-        )
+        self.header, self.start_page = Header(source), StartPage(source)
+        self.player = Player(source)
         self.animation, self.scopes, self.inside = Animation(source), Scopes(source), Inside(source)
         self.phase, self.timing = Phase(source), Timing(source)
         self.tune, self.learn, self.train = Tune(source), Learn(source), Train(source)
@@ -66,9 +63,8 @@ class Window(QMainWindow):
         for page in (self.start_page, self._desk):
             self._pages.addWidget(page)
         self.setCentralWidget(QWidget())
-        column(self.centralWidget(), self.header, self._pages, 1, self.player, margin=0).setSpacing(
-            0
-        )
+        layout = column(self.centralWidget(), self.header, self._pages, 1, self.player, margin=0)
+        layout.setSpacing(0)
         self._make_menus()
         self.resize(1340, 700)
         self._desk.resize(1340, 580)
@@ -77,7 +73,6 @@ class Window(QMainWindow):
         self.restoreGeometry(self._settings.value("geometry", b""))  # type: ignore[arg-type]
         self._desk.restoreState(self._settings.value("docks", b""), LAYOUT)  # type: ignore[arg-type]
 
-        self._choosing = False  # The start page was asked for.
         source.changed.connect(self._turn_page)
         self.clock, self._heart = QTimer(self, interval=FRAME_MS), QTimer(self, interval=BEAT_MS)
         self.clock.setTimerType(Qt.TimerType.PreciseTimer)
@@ -98,8 +93,6 @@ class Window(QMainWindow):
             "Phase": self.phase,
             "Timing": self.timing,
             "Scopes": self.scopes,
-        }
-        panels |= {
             "Inside the controller": self.inside,
             "Tune": self.tune,
             "Learn": self.learn,

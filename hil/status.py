@@ -73,6 +73,11 @@ class Status(msgspec.Struct, kw_only=True):
     reloadable: bool = False  # It was started with a Python file.
 
     @property
+    def misses(self) -> str:
+        """The missed ticks and their share, in words."""
+        return f"{self.missed_ticks:,} missed ({self.missed_ticks / max(self.ticks, 1):.2%})"
+
+    @property
     def advice(self) -> str:
         """What the fault means."""
         advice = faults.advice(str(self.fault))
