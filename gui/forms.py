@@ -14,6 +14,7 @@ from ..plants.plant import UNLIMITED
 from .widgets import label, row
 
 NONE = "none"
+WIDEST, FRAME = "-0.00012345", 12  # a number as it is shown, and the pixels around it
 SLIDER_STEPS, SLIDER_REACH = 200, 10  # A range wider than that gets no slider.
 
 
@@ -62,7 +63,7 @@ class Editor(QWidget):
             self.box.clicked.connect(on_change)
             parts: list[Any] = [self.box, None]
         else:
-            self.box.setMinimumWidth(50)
+            self.box.setMinimumWidth(self.fontMetrics().horizontalAdvance(WIDEST) + FRAME)
             self.box.setAlignment(Qt.AlignmentFlag.AlignRight)
             self.box.returnPressed.connect(self._typed)
             self.box.editingFinished.connect(lambda: self.box.setText(self._shown))

@@ -76,6 +76,8 @@ class Tune(Panel):
                 groups[-1].setLayout(form)
         column(page, *groups, None, margin=0)
         self._scroll.setWidget(page)
+        bar = self._scroll.verticalScrollBar().sizeHint().width()
+        self._scroll.setMinimumWidth(page.minimumSizeHint().width() + bar)
         self.pickers.offer_controllers()
 
     def describe(self, told: Any) -> None:

@@ -75,6 +75,11 @@ def test_tuning_swapping_and_the_inside_of_the_controller(qtbot, launch):
     user.until(lambda: window.tune.editors)
     mass, gain = window.tune.editors["m2"], window.tune.editors["balance_gain"]
     assert [each.text() for each in mass.findChildren(QLabel)] == ["kg"]
+    client.set(viscous2=0.0054772)
+    friction = window.tune.editors["viscous2"]
+    user.until(lambda: friction.box.text() == "0.0054772")
+    assert friction.box.width() > friction.box.fontMetrics().horizontalAdvance("0.0054772") + 8
+    user.until(lambda: gain.visibleRegion().boundingRect().width() == gain.width())
     user.types(mass.box, "<b>")
     user.until(lambda: "m2 must be a number, got '<b>'" in window.header.error.text())
     assert (mass.box.text(), window.header.error.textFormat()) == ("1", Qt.TextFormat.PlainText)
