@@ -75,3 +75,14 @@ def test_a_bad_sample_gets_the_safe_output_and_a_named_fault(launch, tick, value
     assert plant.command_for(0) != 0
     assert plant.command_for(tick, values) == 0
     assert plant.fault() == fault
+
+
+def test_overruns_are_counted_and_cause_no_flood_of_warnings(launch):
+    plant = PlayedPlant(launch, "--lockstep")
+    for tick in range(1000):
+        plant.send("sample", tick, (0.3, 0.2), 0.0, 0, tick)  # One more was skipped each time.
+        assert plant.receive()[:2] == ["command", tick]
+    plant.send("sample", 1000, (0.3, 0.2), 0.0, 0, 1000, 0, -1, -1, False, None, True)
+    output, errors = plant.run.communicate()
+    assert json.loads(output)["missed_ticks"] == 1000
+    assert errors.count("\n") < 100

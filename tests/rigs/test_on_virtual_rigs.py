@@ -113,6 +113,7 @@ def test_a_cart_thrown_at_its_limits_stops_short_of_the_end_even_if_the_host_die
         ("acrobot", {"stuck_upright": True}, "off by up to π"),
         ("cartpole", {"stuck_upright": True}, "off by up to π"),
         ("pendulum", {"latency": 0.012}, "trained for at most 13 ms; put delay = 0.0"),
+        ("pendulum", {"batch": 0.016}, "trained for at most 13 ms.*latency timer to 1 ms"),
         ("pendulum", {"batch": 0.08}, "unreachable.*latency timer"),
     ],
 )
