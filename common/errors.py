@@ -6,8 +6,18 @@ from difflib import get_close_matches
 from typing import Any
 
 
+def _shortened(line: str) -> str:
+    return line if len(line) <= 1000 else f"{line[:499]}…{line[-500:]}"
+
+
 class RigloopError(Exception):
     """Something failed while working. The command's exit status is 1."""
+
+    def __str__(self) -> str:
+        """One short line, whatever it quotes from a file or a request."""
+        line = " ".join(super().__str__().splitlines())
+        line = "".join(c if c.isprintable() else ascii(c)[1:-1] for c in _shortened(line))
+        return _shortened(line)
 
 
 class InputError(RigloopError):
@@ -33,7 +43,7 @@ def blaming(source: object) -> Iterator[None]:
 def unknown(kind: str, name: str, known: Iterable[str]) -> InputError:
     """The error for a name that is not among `known`, with the nearest one or else all."""
     names = sorted(known)
-    nearest = get_close_matches(name.lower(), names, n=1)
+    nearest = get_close_matches(name.lower()[:100], names, n=1)
     advice = f"did you mean {nearest[0]!r}?" if nearest else f"choose from {', '.join(names)}"
     return InputError(f"unknown {kind} {name!r}: {advice}")
 

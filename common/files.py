@@ -17,12 +17,16 @@ def is_file_name(name: PathLike) -> bool:
 
 
 def read_bytes(path: PathLike, megabytes: int) -> bytes:
+    limit = megabytes << 20
     try:
-        with open(path, "rb") as file:
-            data = file.read((megabytes << 20) + 1)
+        with open(os.fspath(path), "rb") as file:
+            size = os.path.getsize(path) if os.path.isfile(path) else limit  # A pipe has none.
+            data = b"" if size > limit else file.read(size + 1)
     except OSError as error:
         raise InputError(f"{path}: cannot read it: {error.strerror}") from None
-    if len(data) > megabytes << 20:
+    except ValueError:
+        raise InputError(f"{path}: not a possible name for a file") from None
+    if max(size, len(data)) > limit:
         raise InputError(f"{path}: larger than the limit of {megabytes} MB")
     return data
 

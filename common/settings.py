@@ -9,14 +9,16 @@ from typing import Annotated, Any, TypeVar
 import msgspec
 from msgspec import Meta, inspect
 
-from .errors import InputError, unknown
+from .errors import InputError, blaming, unknown
 from .files import PathLike, read_text
 
 FORMAT = 1  # of plant and recipe files
+MAX_DOTS = 32
+_DEEP_KEY = rf"""(\.[ \t]*+([\w-]++|"(\\.|[^"\n])*+"|'[^'\n]*+')[ \t]*+){{{MAX_DOTS + 1}}}"""
 
 # Every number is bounded, which also keeps out NaN and infinity.
 Number = Annotated[float, Meta(ge=-1e9, le=1e9)]
-Positive = Annotated[float, Meta(gt=0, le=1e9)]
+Positive = Annotated[float, Meta(ge=1e-20, le=1e9)]  # Dividing by its square must not overflow.
 NonNegative = Annotated[float, Meta(ge=0, le=1e9)]
 Fraction = Annotated[float, Meta(ge=0, le=1)]
 Seed = Annotated[int, Meta(ge=0, le=2**63 - 1)]
@@ -36,7 +38,7 @@ class Settings(msgspec.Struct, frozen=True, kw_only=True, forbid_unknown_fields=
 S = TypeVar("S", bound=Settings)
 
 _PLAIN_WORDS = {
-    r"`(float|int)( \| null)?` > 0(\.0)?$": "positive",
+    r"`(float|int)( \| null)?` (> 0(\.0)?|>= 1e-20)$": "positive",
     r"`(float|int)( \| null)?` >= ": "at least ",
     r"`(float|int)( \| null)?` <= ": "at most ",
     r"`float( \| null)?`": "a number",
@@ -53,7 +55,7 @@ def checked(name: str, value: Any, kind: Any) -> Any:
             value = msgspec.json.decode(value)  # A list, as typed after --set.
         builtin = msgspec.to_builtins(value, enc_hook=plain)
         return msgspec.convert(builtin, kind, strict=False)
-    except msgspec.DecodeError as error:
+    except (msgspec.DecodeError, RecursionError, UnicodeError) as error:
         wanted = str(error).partition(", got")[0]
     if not wanted.startswith("Expected "):
         choices = re.findall(r"'[^']*'|(?<=[\[ ])-?\d+(?=[,\]])", str(kind))
@@ -64,7 +66,9 @@ def checked(name: str, value: Any, kind: Any) -> Any:
 
 
 def plain(value: Any) -> Any:
-    """A NumPy value or a path, as a built-in type."""
+    """A NumPy value, a range or a path, as a built-in type."""
+    if isinstance(value, range):
+        return list(value)
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
@@ -116,16 +120,28 @@ def parse_assignments(assignments: Iterable[str]) -> dict[str, str]:
 
 def read_toml(path: PathLike, text: str | None = None) -> dict[str, Any]:
     """A plant or recipe file's settings, with their names in lower case."""
+    text = read_text(path, megabytes=1) if text is None else text
+    if re.search(_DEEP_KEY, text):  # whose cost in tomllib grows with the square of its depth
+        raise InputError(f"{path}: a name has more than the limit of {MAX_DOTS} dots")
     try:
-        table = tomllib.loads(read_text(path, megabytes=1) if text is None else text)
+        table = tomllib.loads(text)
     except (ValueError, RecursionError) as error:
         raise InputError(f"{path}: not valid TOML: {error}") from None
     changes = {key.lower(): value for key, value in table.items()}
-    if len(changes) < len(table):
-        raise InputError(f"{path}: a setting stands twice, in different letter case")
+    with blaming(path):
+        _check_distinct(table)
     if (version := changes.pop("format", FORMAT)) not in (FORMAT, str(FORMAT)):
         raise InputError(f"{path}: has format {version!r}, but this rigloop reads format {FORMAT}")
     return changes
+
+
+def _check_distinct(table: dict[str, Any]) -> None:
+    values: list[Any] = [table]
+    for value in values:
+        if isinstance(value, dict) and len(set(map(str.lower, value))) < len(value):
+            raise InputError("a setting stands twice, in different letter case")
+        if isinstance(value, dict | list):
+            values += value.values() if isinstance(value, dict) else value
 
 
 def read_settings(

@@ -5,9 +5,9 @@ letter case. What could mean two things is refused, with its line.
 """
 
 import csv
-import io
 import re
 from dataclasses import dataclass
+from itertools import chain
 
 import numpy as np
 
@@ -16,6 +16,7 @@ from .files import PathLike, read_text
 from .kernels import Array
 
 MAX_MEGABYTES = 100
+MAX_LINES, MAX_LINE_LENGTH, MAX_CELLS = 2_000_000, 100_000, 20_000_000
 MAX_TITLE_ROWS = 100
 MISSING = {"", "nan", "na", "n/a", "#n/a", "null", "none", "-"}
 NUMBER = re.compile(r"[-+−]?(\d[\d.,]*|[.,]\d+)(e[-+]?\d+)?", re.IGNORECASE)
@@ -35,6 +36,8 @@ UNITS = {
 }
 SI_ENDING = r"_(s|sec|seconds|m|m_s|mps|m_s[2²]|rad|radians|rad_s|n|n_?m)"
 
+Row = tuple[int, list[str]]  # its line's number, and its cells
+
 
 def _plain(name: str) -> str:
     """`Speed (km/h)` as `speed_km_h`."""
@@ -45,7 +48,7 @@ def _plain(name: str) -> str:
 class Table:
     path: PathLike
     names: list[str]
-    rows: list[tuple[int, list[str]]]  # each with its line number
+    rows: list[Row]
     decimal_commas: bool  # whether a comma in a number may be one
 
     def find(self, patterns: list[str], unit: str, remedy: str) -> str:
@@ -95,7 +98,7 @@ class Table:
             )
         except ValueError:
             value = np.inf
-        if np.isinf(value):
+        if abs(value) > 1e100:  # which leaves room to convert its unit
             name = self.names[index]
             raise InputError(
                 f"{self.path}, line {line}: {name} must be a plain number, got {text!r:.40}"
@@ -124,42 +127,42 @@ class Table:
         return times[whole] - times[whole[0]], np.array(columns)[:, whole]
 
 
-def read_table(path: PathLike) -> Table:
-    text = read_text(path, MAX_MEGABYTES)
+def read_table(path: PathLike, max_lines: int = MAX_LINES) -> Table:
+    text = read_text(path, MAX_MEGABYTES).replace("\r\n", "\n").replace("\r", "\n")
+    if text.count("\n", 0, -1) >= max_lines:
+        raise InputError(f"{path}: more than the limit of {max_lines:,} lines")
+    lines = text.split("\n")
+    if max(map(len, lines)) > MAX_LINE_LENGTH:
+        raise InputError(f"{path}: a line is over the limit of {MAX_LINE_LENGTH:,} characters")
     try:
         # A comma is tried last, because a file with another separator may have decimal commas.
         for separator in "\t;|, ":
-            if table := _split(path, text, separator):
+            if table := _split(path, lines, separator):
                 return table
     except csv.Error as error:
         raise InputError(f"{path}: not a CSV file: {error}") from None
     raise InputError(f"{path}: found no row of column names above two or more columns of numbers")
 
 
-def _split(path: PathLike, text: str, separator: str) -> Table | None:
+def _split(path: PathLike, lines: list[str], separator: str) -> Table | None:
     """The table, if this separator gives a header. That is the last row before the numbers."""
-    reader = csv.reader(io.StringIO(text, newline=None), delimiter=separator, skipinitialspace=True)
+    reader = csv.reader((f"{line}\n" for line in lines), delimiter=separator, skipinitialspace=True)
     stripped = ((reader.line_num, [cell.strip() for cell in cells]) for cells in reader)
     rows = (row for row in stripped if any(row[1]))
     names: list[str] = []
-    first: list[tuple[int, list[str]]] = []  # rows under the header with one number only
+    first: list[Row] = []  # rows under the header with one number only
     for line, cells in rows:
         filled = [cell for cell in cells if cell]
         numbers = sum(bool(NUMBER.fullmatch(cell)) for cell in filled)
         if numbers == 1:
             first.append((line, cells))
         if numbers >= 2 and names:
-            body = [
-                *first,
-                (line, cells),
-                *(row for row in rows if row[1] != names and row[1][0][:1] != "#"),
-            ]
-            for line, cells in body:
-                if any(cells[len(names) :]):
-                    raise InputError(
-                        f"{path}, line {line}: has more cells than there are column names"
-                    )
-            return Table(path, names, body, separator != "," or "." not in text)
+            if len(names) * (len(lines) - lines.count("")) > MAX_CELLS:
+                raise InputError(f"{path}: more than the limit of {MAX_CELLS:,} cells")
+            rest = (row for row in rows if row[1] != names and row[1][0][:1] != "#")
+            body = [_fitted(path, row, len(names)) for row in chain(first, [(line, cells)], rest)]
+            commas = separator != "," or not any("." in line for line in lines)
+            return Table(path, names, body, commas)
         if line > MAX_TITLE_ROWS:
             break
         if len(filled) >= 2 and not numbers:
@@ -169,3 +172,10 @@ def _split(path: PathLike, text: str, separator: str) -> Table | None:
             )
             names = [f"{a} {b}" for a, b in zip(names, cells, strict=True)] if units else cells
     return None
+
+
+def _fitted(path: PathLike, row: Row, width: int) -> Row:
+    line, cells = row
+    if any(cells[width:]):
+        raise InputError(f"{path}, line {line}: has more cells than there are column names")
+    return line, cells[:width]

@@ -3,6 +3,7 @@
 import functools
 import hashlib
 import io
+import tokenize
 import zipfile
 import zlib
 from dataclasses import dataclass
@@ -136,14 +137,17 @@ class ControllerFile:
             sizes = {"weights": method.weight_count(plant)} | method.table_sizes(plant)
             for key, array in arrays.items():
                 fits = array.dtype == float and array.shape == (sizes[key],)
-                if not (fits and np.isfinite(array).all()):
-                    raise InputError(f"it needs {sizes[key]} finite {key}")
+                if not (fits and -1e15 < array.min(initial=0) <= array.max(initial=0) < 1e15):
+                    raise InputError(f"it needs {sizes[key]} finite {key}, each below 1e15")
             weights = arrays.pop("weights")
         except (InputError, msgspec.MsgspecError) as error:
             raise InputError(f"{name}: not a usable controller file: {error}") from None
         except (
             zipfile.BadZipFile,
             zlib.error,
+            tokenize.TokenError,  # NumPy reads an array's header as a Python literal.
+            SyntaxError,
+            TypeError,
             LookupError,
             ValueError,
             EOFError,
@@ -159,8 +163,10 @@ def _unpacked(data: bytes) -> dict[str, Array]:
     with zipfile.ZipFile(io.BytesIO(data)) as archive:
         if sum(entry.file_size for entry in archive.infolist()) > MAX_MEGABYTES << 20:
             raise InputError(f"it unpacks to more than the limit of {MAX_MEGABYTES} MB")
+        if any(entry.compress_type > zipfile.ZIP_DEFLATED for entry in archive.infolist()):
+            raise zipfile.BadZipFile  # The other methods unpack without regard to the stated size.
         return {
-            entry.removesuffix(".npy"): np.lib.format.read_array(io.BytesIO(archive.read(entry)))
+            entry.removesuffix(".npy"): np.lib.format.read_array(archive.open(entry))
             for entry in archive.namelist()
         }
 

@@ -13,6 +13,7 @@ from .linear import jacobian, linearised, mechanism, scales
 from .method import Method, Now
 
 ERROR_WEIGHT = 0.02  # of a state error of one scale, beside 1 for the full command
+NO_LQR = "no LQR can balance this plant; check its masses, lengths and rate"
 
 
 @kernel
@@ -65,7 +66,10 @@ def design_catch(plant: Mechanism, rate: float) -> Catch:
     size, limit = scales(plant).states, plant.command.high
     q, r = np.diag(ERROR_WEIGHT / size**2), 1 / limit**2
     gain, cost = discrete_lqr(*linearised(plant), 1 / rate, q, r)
-    cost = cost * (gain @ np.linalg.solve(cost, gain)) * r
+    try:
+        root = np.linalg.cholesky(cost * (gain @ np.linalg.solve(cost, gain)) * r).T
+    except np.linalg.LinAlgError:
+        raise InputError(NO_LQR) from None
     body, top = plant.body(), np.array(plant.upright)
     to_error = np.linalg.inv(jacobian(lambda x: body.straightened(x, x - top), top))
     return Catch(
@@ -73,7 +77,7 @@ def design_catch(plant: Mechanism, rate: float) -> Catch:
         wraps=floats([state.wraps for state in plant.states]),
         reach=floats([np.pi / 2 if state.unit == "rad" else UNLIMITED for state in plant.states]),
         gain=floats(gain @ to_error),
-        root=floats(np.linalg.cholesky(cost).T @ to_error),
+        root=floats(root @ to_error),
     )
 
 
@@ -86,7 +90,5 @@ def discrete_lqr(a: Array, b: Array, period: float, q: Array, r: float) -> tuple
     try:
         cost = linalg.solve_discrete_are(a, b, q, np.array([[r]]))
     except (np.linalg.LinAlgError, ValueError):
-        raise InputError(
-            "no LQR can balance this plant; check its masses, lengths and rate"
-        ) from None
+        raise InputError(NO_LQR) from None
     return np.linalg.solve(r + b.T @ cost @ b, b.T @ cost @ a)[0], cost

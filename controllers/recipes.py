@@ -6,7 +6,7 @@ from typing import Any, NamedTuple
 from ..common.code import check_not_code
 from ..common.errors import blaming, unknown
 from ..common.files import PathLike, is_file_name
-from ..common.settings import Changes, beside, changed, read_settings, shared_out
+from ..common.settings import Changes, beside, changed, checked, read_settings, shared_out
 from ..plants.catalogue import load_plant
 from ..plants.plant import Plant
 from .cmac.greedy import Cmac
@@ -140,7 +140,7 @@ def load_recipe(name: PathLike, plant: PathLike | Plant | None, settings: Change
     base, changes = read_settings(name, "recipe", example="acrobot-swarm")
     with blaming(name):
         changes = beside(name, changes, ["plant"])
-        own = changes.pop("plant", None)
+        own = checked("plant", changes.pop("plant"), str) if "plant" in changes else None
         check_not_code(own)
         recipe = _named(base, own if plant is None else plant)
         files = recipe.plant.file_settings + recipe.learner.file_settings

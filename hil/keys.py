@@ -14,7 +14,7 @@ from ..common.settings import FORMAT, read_toml
 
 ROLES = ("service", "control", "watch")
 
-Z85 = Annotated[str, Meta(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}$")]
+Z85 = Annotated[str, Meta(pattern=r"^[0-9a-zA-Z.\-:+=^!/*?&<>()\[\]{}@%$#]{40}\Z")]
 
 
 class ServiceKey(msgspec.Struct):

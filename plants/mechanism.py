@@ -163,7 +163,7 @@ class Mechanism(Plant, frozen=True, kw_only=True):
 
     def scenes(self, random: np.random.Generator, count: int) -> tuple[Array, Array]:
         lengths = np.where(self.rotary, 1, self.length)
-        spread = np.outer([self.start_spread, self.start_speed], lengths).ravel()
+        spread = abs(np.outer([self.start_spread, self.start_speed], lengths)).ravel()  # not -0.0
         start = random.uniform(-spread, spread, (count, len(spread)))
         row = min(round(self.push_at / self.outside_period), 1_000_000)
         forces = np.zeros((count, row + 2 if self.push else 1, len(self.driven)))

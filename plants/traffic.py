@@ -11,7 +11,7 @@ from ..common.kernels import Array
 from ..common.tables import TIME, read_table
 
 MAX_SPEED = 100.0  # m/s
-MAX_ROWS = 500_000
+MAX_LINES = 500_000
 NOTICE_SECONDS = 0.5  # What braking this late cannot avoid, by CLEARANCE, counts as unavoidable.
 CLEARANCE = 1.0  # m
 
@@ -120,9 +120,7 @@ def checked_speeds(path: PathLike, speeds: Array) -> Array:
 
 
 def read_profile(path: PathLike, column: str) -> tuple[tuple[float, float], ...]:
-    table = read_table(path)
-    if len(table.rows) > MAX_ROWS:
-        raise InputError(f"{path}: more than the limit of {MAX_ROWS:,} rows")
+    table = read_table(path, MAX_LINES)
     times = table.column("the time", "s", TIME, "", "name that column time")
     pattern, remedy = (
         r".*(speed|vel|mps|mph|kph|kmh).*|v(_.*)?",

@@ -59,13 +59,15 @@ def read_scenario(path: PathLike, setup: Setup) -> list[Step]:
 
 
 def _after(setup: Setup, event: dict[str, Any]) -> tuple[Setup, Shove | None]:
+    if not event:
+        raise InputError("changes nothing; add a setting, a push, a controller or a plant")
     changes, push = without_push(event, setup.plant)
     if setup.rig and (push or "plant" in changes):
         raise InputError("a rig can be neither pushed nor replaced")
-    if controller := changes.pop("controller", None):
+    if (controller := changes.pop("controller", None)) is not None:
         check_not_code(controller)
         setup = setup.with_controller(read_controller(str(controller)))
-    if name := changes.pop("plant", None):
+    if (name := changes.pop("plant", None)) is not None:
         check_not_code(name)
         old, new = setup.plant, load_plant(str(name))
         if type(new) is not type(old):

@@ -22,7 +22,7 @@ from ...common.kernels import Array
 from ...controllers.files import MAX_MEGABYTES, ControllerFile
 from ...plants.catalogue import as_plant
 from ..setups import Description, Setup
-from ..telemetry import WHOLE, Event
+from ..telemetry import OWN_COLUMNS, WHOLE, Event
 from . import EVENTS, FORMAT, TICKS
 
 MAX_CHUNK_BYTES, MAX_COLUMNS = 64 << 20, 1000
@@ -61,7 +61,10 @@ class Recording:
             )
         layouts = (note.metadata.get("names", "") for note in notes if note.name == "columns")
         self.columns = tuple(dict.fromkeys(name for names in layouts for name in names.split(",")))
-        if len(self.columns) > MAX_COLUMNS or not all(map(str.isidentifier, self.columns)):
+        if len(self.columns) > MAX_COLUMNS:
+            raise InputError(f"{path}: has more than the limit of {MAX_COLUMNS:,} columns")
+        lacking = self.columns and set(OWN_COLUMNS) - set(self.columns)
+        if lacking or not all(map(str.isidentifier, self.columns)):
             raise InputError(f"{path}: damaged: its columns have impossible names")
 
     def _records(self) -> Iterator[Any]:
@@ -120,11 +123,10 @@ class Recording:
                 self._controllers[record.name] = record.data
             elif isinstance(record, Chunk):
                 try:
-                    if (
-                        record.uncompressed_size > MAX_CHUNK_BYTES
-                        or zstandard.frame_content_size(record.data) > MAX_CHUNK_BYTES
-                    ):
-                        raise ValueError
+                    sizes = record.uncompressed_size, zstandard.frame_content_size(record.data)
+                    if max(sizes) > MAX_CHUNK_BYTES:
+                        limit = f"the limit of {MAX_CHUNK_BYTES >> 20} MB"
+                        raise InputError(f"{self.path}: damaged: a chunk unpacks to over {limit}")
                     yield breakup_chunk(record, validate_crc=True)
                 except _DAMAGE:
                     if following is not None:  # The last one may have been cut short.

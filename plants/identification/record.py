@@ -68,6 +68,8 @@ def joined(plant: Plant, stretches: Sequence[Stretch]) -> Record:
     times, states, commands = map(np.concatenate, zip(*parts, strict=True))
     lasts = np.flatnonzero(np.diff(times, append=np.inf) > GAP_STEPS * step).tolist()
     spans = [(before + 1, last) for before, last in zip([-1, *lasts], lasts, strict=False)]
+    if max(last - first for first, last in spans) < 3:
+        raise InputError(f"holds no four samples in a row; {ADVICE}")
     record = Record(
         times, states, measured, commands, plant.outside_from(times, states), spans, step
     )

@@ -49,8 +49,18 @@ def stream():
     return records, duties
 
 
-@pytest.mark.skipif(not shutil.which("cc"), reason="needs a C compiler")
-def test_the_firmwares_parser_under_sanitizers_obeys_only_the_true_commands(stream):
+@pytest.fixture(scope="module")
+def firmware(tmp_path_factory):
+    """Gives the duty after each beat, under sanitizers."""
+
+    def duties(records):
+        given = b"".join(len(record).to_bytes(2, "little") + record for record in records)
+        output = subprocess.run([program], input=given, stdout=subprocess.PIPE, check=True).stdout
+        return np.frombuffer(output, np.int16)
+
+    if not shutil.which("cc"):
+        pytest.skip("needs a C compiler")
+    program = tmp_path_factory.mktemp("firmware") / "host"
     sources = [ROOT / "tests/firmware/host.c", *SKETCH.glob("*.c")]
     flags = [
         "-O1",
@@ -60,10 +70,38 @@ def test_the_firmwares_parser_under_sanitizers_obeys_only_the_true_commands(stre
         "-fsanitize=address,undefined",
         "-fno-sanitize-recover=all",
     ]
-    subprocess.run(["cc", *flags, f"-I{SKETCH}", *sources, "-o", "host"], check=True)
-    given = b"".join(len(record).to_bytes(2, "little") + record for record in stream[0])
-    output = subprocess.run(["./host"], input=given, stdout=subprocess.PIPE, check=True).stdout
-    np.testing.assert_array_equal(np.frombuffer(output, np.int16), stream[1])
+    subprocess.run(["cc", *flags, f"-I{SKETCH}", *sources, "-o", program], check=True)
+    return duties
+
+
+def test_the_firmwares_parser_under_sanitizers_obeys_only_the_true_commands(firmware, stream):
+    np.testing.assert_array_equal(firmware(stream[0]), stream[1])
+
+
+def test_whole_frames_with_any_fields_move_the_firmware_and_the_virtual_board_alike(firmware):
+    def field(usual, bits):
+        odd = chance.choice(
+            [0, 1, usual + 1, usual - 1, 1 << bits - 1, -1, chance.getrandbits(bits)]
+        )
+        return (odd if chance.random() < 0.15 else usual) % (1 << bits)
+
+    chance, board, records, duties, tick = random.Random(0), VirtualBoard(), [], [], 0
+    decoder = wire.Decoder()
+    for _ in range(20_000):
+        messages = [
+            wire.Stop(),
+            wire.Configure(field(1, 32), field(1, 8), field(2, 8), field(900, 16), field(0, 8)),
+            wire.Arm(field(NONCE, 32), field(tick, 32), field(0, 8)),
+            wire.Command(field(NONCE, 32), field(tick, 32), field(33_000, 16) - 32_768),
+        ]
+        records.append(wire.frame(chance.choices(messages, [1, 2, 3, 20])[0]))
+        output, sent = board.beat(Pins(), records[-1])
+        duties.append(output.duty)
+        for message in decoder.feed(sent):
+            tick = getattr(message, "tick", tick)
+    np.testing.assert_array_equal(firmware(records), duties)
+    assert np.count_nonzero(duties) > 1000
+    assert np.abs(duties).max() <= wire.FULL_DUTY
 
 
 def test_the_python_decoder_passes_only_the_true_commands(stream):

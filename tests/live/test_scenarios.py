@@ -56,7 +56,10 @@ def test_a_scenario_that_changes_nothing_changes_no_result():
     [
         ("at = 1", "unknown table 'at'"),
         ("[[event]]\nm1 = 2", "event 1: at must be"),
-        ("[[event]]\nat = 1\n[[event]]\nat = 2\nm1 = 0", "event 2: m1 must be"),
+        ("[[event]]\nat = 1\nm1 = 2\n[[event]]\nat = 2\nm1 = 0", "event 2: m1 must be"),
+        ("[[event]]\nat = 1", "event 1: changes nothing"),
+        ("[[event]]\nat = 1\ncontroller = ''", "unknown controller ''"),
+        ("[[event]]\nat = 1\nm1 = 2\nM1 = 3", "stands twice"),
         ("[[event]]\nat = 1\nplant = 'car'", "cannot take over the motion"),
         ("[[event]]\nat = 1\ncontroller = 'car-fuzzy'", "mismatched signals"),
         ("[[event]]\nat = 25\npush = 1", "after the episode's 20 s"),

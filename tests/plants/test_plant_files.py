@@ -29,6 +29,7 @@ def test_a_file_from_windows_notepad_reads_the_same():
     ("line", "message"),
     [
         ("torque_limit = 0", "rig.toml: torque_limit must be positive, got 0"),
+        ("lc1 = 1e-300", "lc1 must be positive"),
         ("m1 = nan", "m1 must be at least"),
         ("m1 = true", "m1 must be a number"),
         ("encoder_counts = 1.5", "must be a whole number"),
