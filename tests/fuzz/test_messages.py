@@ -26,7 +26,7 @@ def packed(examples):
     return make
 
 
-def test_frames_with_a_right_checksum():
+def test_frames_with_a_right_checksum_are_read_exactly_or_dropped():
     def make(chance):
         payload = cobs.decode(wire.frame(chance.choice(examples))[:-1])[:-4]
         payload = sometimes_mangled(payload[:1] + chance.randbytes(len(payload) - 1), chance)
@@ -45,7 +45,7 @@ def test_frames_with_a_right_checksum():
     fuzz(2000, make, use)
 
 
-def test_what_a_plant_sends():
+def test_what_a_plant_sends_is_read_or_dropped():
     def use(data):
         try:
             message = link.decode_at_service(data)
@@ -63,7 +63,7 @@ def test_what_a_plant_sends():
     fuzz(1000, packed(examples), use)
 
 
-def test_what_a_simulated_plant_is_sent(launch):
+def test_a_simulated_plant_outlasts_any_message(launch):
     """Each message comes once at rest and once in mid-run. The plant must still obey a stop."""
 
     def use(data):
@@ -94,7 +94,7 @@ def test_what_a_simulated_plant_is_sent(launch):
     fuzz(300, packed(examples), use)
 
 
-def test_requests(launch):
+def test_any_request_is_served_or_refused_in_one_line(launch):
     def use(data):
         socket.send(data)
         assert socket.poll(60_000), "no reply"

@@ -62,7 +62,7 @@ def changes(old, new):
     return new
 
 
-def test_controller_files():
+def test_controller_files_are_usable_or_refused():
     files = [rigloop.load(name).file for name in shipped_names()]
     files = [file for file in files if len(file.weights) < 100_000]
     headers = [json.loads(np.load(io.BytesIO(f.to_bytes()))["header"].tobytes()) for f in files]
@@ -92,7 +92,7 @@ def test_controller_files():
     fuzz(500, make, use)
 
 
-def test_the_stored_fields_of_a_users_own_plant(monkeypatch):
+def test_the_stored_fields_of_a_users_own_plant_are_usable_or_refused(monkeypatch):
     def use(fields):
         try:
             message = link.decode_at_plant(link.encode(["change", fields]))
@@ -111,7 +111,7 @@ def test_the_stored_fields_of_a_users_own_plant(monkeypatch):
     fuzz(300, lambda chance: mutated(fields, chance), use)
 
 
-def test_recordings(monkeypatch):
+def test_recordings_are_usable_or_refused(monkeypatch):
     rigloop.run("pendulum-swarm", lockstep=True, duration=0.02, record="good.mcap")
     with open("good.mcap", "rb") as file:
         reader = make_reader(file)
@@ -165,7 +165,7 @@ def test_recordings(monkeypatch):
     fuzz(300, make, use)
 
 
-def test_service_cards():
+def test_service_cards_are_usable_or_refused():
     def make(chance):
         card = {"name": "mine", "endpoint": "inproc://a", "stop": "inproc://b", "keys": None}
         return sometimes_mangled(json.dumps(mutated(card, chance)).encode(), chance)

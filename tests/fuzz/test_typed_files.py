@@ -48,7 +48,7 @@ def csv_like(header, chance):
     return sometimes_mangled(text.encode(), chance)
 
 
-def test_lead_profiles():
+def test_lead_profiles_are_usable_or_refused():
     def use(data):
         plant = load_plant("car", {"lead": saved("a.csv", data)})
         assert (np.diff(plant.profile, axis=0)[:, 0] > 0).all()
@@ -57,7 +57,7 @@ def test_lead_profiles():
     fuzz(300, lambda chance: csv_like("Time (min),Speed (km/h),a,b", chance), use)
 
 
-def test_an_experts_driving():
+def test_an_experts_driving_is_usable_or_refused():
     def use(data):
         times, values = read_driving(saved("a.csv", data), "")
         assert np.isfinite([times, *values]).all()
@@ -66,7 +66,7 @@ def test_an_experts_driving():
     fuzz(300, lambda chance: csv_like("t,gap,speed,lead_speed", chance), use)
 
 
-def test_records_to_fit():
+def test_records_to_fit_are_usable_or_refused():
     def use(data):
         record = joined(plant, [read_columns(saved("a.csv", data), plant, {}).stretch])
         check_excited(plant, record)
@@ -76,7 +76,7 @@ def test_records_to_fit():
     fuzz(300, lambda chance: csv_like("time,q1,v1,tau1", chance), use)
 
 
-def test_plant_files():
+def test_plant_files_are_usable_or_refused():
     def make(chance):
         name = chance.choice(list(PRESETS))
         return mutated_toml(
@@ -87,7 +87,7 @@ def test_plant_files():
 
 
 @pytest.mark.parametrize("folder", ["rigs", "drives"])
-def test_rig_files(folder):
+def test_rig_files_are_usable_or_refused(folder):
     trees = [tree_of(path) for path in sorted(EXAMPLES.glob(f"{folder}/*.toml"))]
     trees = [tree for tree in trees if tree["plant"] in PRESETS]
     tables = {"board": rig.Board, "motor": rig.Motor, "rail": rig.Rail, "sensors.q1": rig.Sensor}
@@ -100,7 +100,7 @@ def test_rig_files(folder):
     fuzz(200, make, lambda data: check_plant(load_plant(saved("a.toml", data))))
 
 
-def test_recipe_files():
+def test_recipe_files_are_usable_or_refused():
     def make(chance):
         name = chance.choice(list(RECIPES))
         _, plant, method, learner = RECIPES[name]
@@ -121,7 +121,7 @@ def setup_of(name):
     return Setup(file, file.plant)
 
 
-def test_scenario_files():
+def test_scenario_files_are_usable_or_refused():
     def make(chance):
         tree = tree_of(EXAMPLES / "scenario.toml")
         tree["event"][2] = {"at": 1.0, "controller": "acrobot-swarm", "plant": "acrobot"}
@@ -146,7 +146,7 @@ def assignments(chance, names):
     return [each.decode(errors="surrogateescape") for each in words]  # as Python gets its arguments
 
 
-def test_set_on_a_running_controller():
+def test_set_on_a_running_controller_is_usable_or_refused():
     def make(chance):
         name = chance.choice(list(setups))
         own = setups[name].controller_settings()
@@ -161,7 +161,7 @@ def test_set_on_a_running_controller():
     fuzz(400, make, use)
 
 
-def test_faults_of_a_virtual_rig():
+def test_faults_of_a_virtual_rig_are_usable_or_refused():
     fuzz(
         100,
         lambda chance: assignments(chance, Faults.__struct_fields__),
@@ -169,7 +169,7 @@ def test_faults_of_a_virtual_rig():
     )
 
 
-def test_sweeps():
+def test_sweeps_are_usable_or_refused():
     def make(chance):
         text = chance.choice([b"m2=0.5:1.5:11", b"m2=1:2", b"delay=0,0.01,0.02"])
         return mangled(text, chance).decode(errors="surrogateescape")
@@ -180,7 +180,7 @@ def test_sweeps():
     fuzz(300, make, use)
 
 
-def test_key_files():
+def test_key_files_are_usable_or_refused():
     def make(chance):
         role = chance.choice(list(peers))
         fields = dict.fromkeys(["secret", *peers[role]], "a1" * 20)
