@@ -25,7 +25,7 @@ from rigloop.controllers.files import ControllerFile, shipped_names
 from rigloop.controllers.runner import is_loaded
 from rigloop.hil import link, names
 from rigloop.hil.setups import Setup
-from rigloop.workflows import recordings
+from rigloop.workflows import replaying
 from support import ROOT
 
 
@@ -155,12 +155,12 @@ def test_recordings_are_usable_or_refused(monkeypatch):
 
     def use(data):
         saved("a.mcap", data)
-        recordings.export("a.mcap", "a.csv", force=True, armed=data.story[0] > 3)
-        assert np.isfinite(recordings.replay("a.mcap").largest_difference)
+        rigloop.export("a.mcap", "a.csv", force=True, armed=data.story[0] > 3)
+        assert np.isfinite(rigloop.replay("a.mcap").largest_difference)
 
-    new_runner = recordings.new_runner
-    assert recordings.replay("good.mcap").ticks == 10
-    monkeypatch.setattr(recordings, "new_runner", without_compiling)
+    new_runner = replaying.new_runner
+    assert rigloop.replay("good.mcap").ticks == 10
+    monkeypatch.setattr(replaying, "new_runner", without_compiling)
     monkeypatch.setattr("os.fsync", lambda file: None)
     fuzz(300, make, use)
 
