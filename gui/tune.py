@@ -8,6 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QFrame, QGroupBox, QScrollArea, QWidg
 
 from ..controllers.own import Own
 from ..hil.client import Client
+from ..hil.setups import is_target_or_limit
 from .forms import Editor
 from .pickers import Pickers
 from .source import Source
@@ -64,7 +65,7 @@ class Tune(Panel):
             if owner is not plant:
                 form = controller
             else:
-                form = targets if name.endswith("_limit") or name in plant.targets else physics
+                form = targets if is_target_or_limit(plant, name) else physics
             slides = form is controller and isinstance(told.method, Own)
             self.editors[name] = Editor(owner, name, units, partial(self._set, name), slides)
             form.addRow(caption := label(name), self.editors[name])

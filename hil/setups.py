@@ -79,7 +79,7 @@ class Setup:
         plant = self.plant
         names = [name for name in plant.__struct_fields__ if name not in plant.fixed_settings]
         if self.rig:
-            names = [name for name in names if name.endswith("_limit") or name in plant.targets]
+            names = [name for name in names if is_target_or_limit(plant, name)]
         return self.controller_settings() + names
 
     def changed(self, changes: Changes) -> "Setup":
@@ -132,6 +132,11 @@ class Setup:
         return cls(
             file, told.plant, rig, told.balance_only, told.tuning, told.method, told.practice
         )
+
+
+def is_target_or_limit(plant: Plant, name: str) -> bool:
+    """These are no part of its physics, so a rig takes them too."""
+    return name.endswith("_limit") or name in plant.targets
 
 
 def split_settings(changes: Changes) -> tuple[dict[str, Any], dict[str, Any]]:

@@ -55,6 +55,21 @@ def preset_of(name: str) -> Plant:
     return known[name][1]
 
 
+def settings_in(plant: Plant) -> dict[str, Any]:
+    """Every setting that a file can give it."""
+    values = msgspec.structs.asdict(plant)
+    return {key: value for key, value in values.items() if key not in ("automatic", "profile")}
+
+
+def changes_from(preset: Plant, plant: Plant) -> dict[str, Any]:
+    """What a file that names `preset` must say to give `plant`."""
+    return {
+        key: value
+        for key, value in settings_in(plant).items()
+        if key not in plant.automatic and (value != getattr(preset, key) or key in preset.automatic)
+    }
+
+
 def is_preset(name: PathLike) -> bool:
     return str(name) in PRESETS or not is_file_name(name) or str(name) in presets()
 

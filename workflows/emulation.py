@@ -6,7 +6,6 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import Any
 
-import msgspec
 import tomlkit
 
 from ..common.errors import InputError
@@ -15,7 +14,7 @@ from ..common.settings import FORMAT, Changes, changed
 from ..hil.virtual.emulator import Emulator
 from ..hil.virtual.faults import Faults
 from ..hil.virtual.world import as_built
-from ..plants.catalogue import is_rig_file, load_plant, preset_of, rig_from_text
+from ..plants.catalogue import changes_from, is_rig_file, load_plant, preset_of, rig_from_text
 from ..plants.plant import UNLIMITED, Plant
 from ..plants.rig import Motor, stopping_distance
 
@@ -65,19 +64,14 @@ def _fitted(plant: Plant) -> tomlkit.TOMLDocument:
     plant = plant.adjusted(plant.rig_settings())
     signals = plant.sensors
     model = str(plant.__struct_config__.tag)
-    usual = msgspec.structs.asdict(preset_of(model))
     document = tomlkit.document()
     document.add(tomlkit.comment("A virtual rig, written by `rigloop rig emulate`."))
     document.update(format=FORMAT, plant=model)
-    for key, value in msgspec.structs.asdict(plant).items():
-        given = key not in plant.automatic and (value != usual[key] or key in usual["automatic"])
-        if given and key not in ("automatic", "profile"):
-            document[key] = "null" if value is None else value
+    for key, value in changes_from(preset_of(model), plant).items():
+        document[key] = "null" if value is None else value
 
-    stall, mass = (
-        3 * max(plant.command.high, -plant.command.low),
-        1 / plant.response()[plant.motor_sensor],
-    )
+    stall = 3 * max(plant.command.high, -plant.command.low)
+    mass = 1 / plant.response()[plant.motor_sensor]
     fastest = plant.states[plant.motor_speed].high
     free_speed = 1.5 * fastest if fastest < UNLIMITED else 4 * stall / mass
     stall, free_speed = (float(f"{value:.4g}") for value in (stall, free_speed))

@@ -9,7 +9,7 @@ from ..common.files import PathLike
 from ..common.settings import FORMAT, read_toml
 from ..controllers.files import read_controller, shipped_names
 from ..controllers.recipes import RECIPES, load_recipe
-from ..plants.catalogue import is_preset, load_plant, presets
+from ..plants.catalogue import is_preset, load_plant, presets, settings_in
 
 
 def catalogue() -> dict[str, dict[str, str]]:
@@ -41,7 +41,6 @@ def described(name: PathLike) -> tuple[dict[str, Any], tuple[str, ...]]:
     else:
         plant = load_plant(name)
     values = head | {"plant": plant.__struct_config__.tag}
-    for group in (*groups, plant):
+    for group in groups:
         values |= msgspec.structs.asdict(group)
-    shown = {key: value for key, value in values.items() if key not in ("automatic", "profile")}
-    return shown, plant.automatic
+    return values | settings_in(plant), plant.automatic

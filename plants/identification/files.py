@@ -10,7 +10,7 @@ from msgspec import structs
 
 from ...common.errors import InputError
 from ...common.settings import FORMAT, Changes
-from ..catalogue import PRESETS, rig_from_text
+from ..catalogue import PRESETS, changes_from, rig_from_text
 from ..plant import Plant
 from ..rig import Rig
 from .fit import Fit
@@ -52,12 +52,7 @@ def _blank(plant: Plant) -> tuple[tomlkit.TOMLDocument, dict[str, Any]]:
     )
     document = tomlkit.document()
     document.update(format=FORMAT, plant=name)
-    return document, {
-        key: value
-        for key, value in structs.asdict(plant).items()
-        if key not in ("automatic", "profile", *plant.automatic)
-        and (value != getattr(preset, key) or key in preset.automatic)
-    }
+    return document, changes_from(preset, plant)
 
 
 def _remark(fit: Fit, name: str) -> str:
