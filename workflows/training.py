@@ -32,9 +32,7 @@ class Training:
     path: Path | None  # where it was saved
     interrupted: bool  # before the search was over
     seed: int  # of the controller that was kept
-    candidates: dict[
-        int, float
-    ]  # each seed's success rate on the same plants, if there were several
+    candidates: dict[int, float]  # each of several seeds' success rate, on the same plants
     steps: int  # closed-loop steps simulated, for all seeds
     search_cpu_s: float  # over all threads and seeds, without compiling and the checks
     # On plants that it was neither trained nor chosen on; None if that check was interrupted:
@@ -149,9 +147,10 @@ def train(
         result, last = _best(task, searches)
         file = replace(result.controller, name=str(path or recipe))
         if path:
-            path = (
-                unused(path, ".partial") if result.interrupted else path if force else unused(path)
-            )
+            if result.interrupted:
+                path = unused(path, ".partial")
+            elif not force:
+                path = unused(path)
             file.save(path)
         result = replace(result, controller=file, path=path)
         with contextlib.suppress(KeyboardInterrupt):
@@ -169,10 +168,8 @@ def _best(task: _Task, searches: Iterator[tuple[int, _Found]]) -> tuple[Training
     try:
         for number, found in searches:
             entry = found.merit, -number, found
-            best, complete = (
-                max(best or entry, entry, key=lambda e: e[:2]),
-                complete + found.complete,
-            )
+            best = max(best or entry, entry, key=lambda e: e[:2])
+            complete += found.complete
             steps, seconds = steps + found.last.steps, seconds + found.cpu_seconds
             if found.merit:
                 rates[task.seeds[number]] = found.merit[0]

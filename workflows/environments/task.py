@@ -35,7 +35,9 @@ class Arriving(NamedTuple):
     cost: float = 1.0  # of each step until the goal
 
     def reward(self, x: Vector, in_goal: bool, broke: bool, steps_left: int) -> float:
-        return -self.cost * (1 + steps_left) if broke else 0.0 if in_goal else -self.cost
+        if broke:
+            return -self.cost * (1 + steps_left)
+        return 0.0 if in_goal else -self.cost
 
 
 @kernel

@@ -5,7 +5,6 @@ import itertools
 import threading
 from collections.abc import Callable, Sequence
 from concurrent.futures import Future
-from time import perf_counter
 from typing import Any
 
 import numpy as np
@@ -19,6 +18,7 @@ from ...hil.orders import Beat, Options, Order, Progress, decode_report
 from ...hil.processes import START_SECONDS, Child, ServiceOrder
 from ...hil.telemetry import Event, Ticks
 from .reactor import Reactor
+from .silence import Silence
 
 FROZEN_SECONDS = 4.0  # without a report, after which the service counts as lost
 
@@ -35,7 +35,7 @@ class Channel:
         self.numbers = itertools.count(1)
         self._waiting: dict[int, Future[list[Array]]] = {}
         self._changed, self._closed = threading.Condition(), False
-        self._silent, self._beaten = 0.0, perf_counter()
+        self._silence = Silence()
         self._socket: Any = None
 
     def open(self, options: Options) -> None:
@@ -66,17 +66,15 @@ class Channel:
 
     def beat(self) -> bool:
         """Renew the lease, and say whether the service still lives."""
-        now = perf_counter()
-        # If this process was itself held up, the service may have had no chance to speak.
-        self._silent, self._beaten = self._silent + min(now - self._beaten, 0.2), now
         with contextlib.suppress(zmq.Again):
             self._socket.send(encode(Beat()), zmq.NOBLOCK)
         patience = START_SECONDS if self.progress.busy else FROZEN_SECONDS
-        return self.child.alive and self._silent < patience
+        return self.child.alive and self._silence.seconds() < patience
 
     def _receive(self) -> None:
         header, *frames = self._socket.recv_multipart(copy=False)
-        report, self._silent = decode_report(header.buffer), 0.0
+        report = decode_report(header.buffer)
+        self._silence.end()
         with self._changed:
             for item in report.news:
                 self._on_news(item)

@@ -26,6 +26,7 @@ from ...hil.telemetry import Event, Ticks
 from .channel import Over
 from .host import Host
 from .operations import Operations
+from .silence import Silence
 
 if TYPE_CHECKING:
     from ...hil.gate import Gate
@@ -65,7 +66,7 @@ class Desk:
         self._subscribers: set[Caller] = set()
         self._slow: queue.Queue[Any] = queue.Queue()
         self._lease: str | None = None
-        self._owner_silent, self._looked = 0.0, perf_counter()
+        self._owner_silence = Silence()
         self._driven_at: float | None = None
         self.called_off = False  # A client has stopped it while it was starting.
         self.operated = False  # A client has armed the plant.
@@ -117,12 +118,10 @@ class Desk:
             self._subscribers = {caller for caller in self._subscribers if caller.send(data)}
 
     def check_leases(self) -> None:
-        now = perf_counter()
-        self._owner_silent, self._looked = self._owner_silent + min(now - self._looked, 0.2), now
-        if self._lease and self._owner_silent > LEASE_SECONDS:
+        if self._owner_silence.seconds() > LEASE_SECONDS and self._lease:
             self._lease = None
             self._host.do("abandon")
-        if self._driven_at and now > self._driven_at + requests.DRIVE_SECONDS:
+        if self._driven_at and perf_counter() > self._driven_at + requests.DRIVE_SECONDS:
             self._driven_at = None
             self._host.do("drive", None)
 
@@ -188,12 +187,12 @@ class Desk:
                 raise InputError("not armed: a plant or a controller is being loaded; try again")
             case requests.Arm(lease):
                 arming = host.do(self._operations.arming())
-                self._lease, self._owner_silent = lease, 0.0
-                self.operated, host.problem = True, None
+                self._lease, self.operated, host.problem = lease, True, None
+                self._owner_silence.end()
                 return arming
             case requests.Beat(lease):
                 if lease == self._lease:
-                    self._owner_silent = 0.0
+                    self._owner_silence.end()
                 return lease == self._lease
             case requests.Drive(command):
                 if host.setup.rig or host.moving:
