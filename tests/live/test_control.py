@@ -225,3 +225,13 @@ def test_a_stop_ends_adapting_at_any_stage(launch, stage):
         None,
         "acrobot-swarm",
     )
+
+
+def test_a_fault_before_the_first_result_stops_the_trials_and_is_not_bad_input():
+    def press(status):
+        with rigloop.connect() as client:
+            client.cut()
+
+    with pytest.raises(rigloop.RigloopError, match=r"fault \w+: ") as caught:
+        rigloop.compare_on_rig(["car-fuzzy"], "car", on_status=press)
+    assert (caught.value.results, isinstance(caught.value, InputError)) == ([], False)
