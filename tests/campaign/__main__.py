@@ -35,7 +35,7 @@ try:
         run(layout, hand, given.seed, tally, given.patience, log)
 except Violation as violation:
     traceback.print_exception(violation, limit=-given.verbose * 8, chain=False)
-    print(f"Violated after {tally.injected.total()} faults: {violation.rule}")
+    print(f"Violated at fault {tally.injected.total() + 1}: {violation.rule}")
     sys.exit(1)
 
 print("| Fault | Injected | While driven | Seconds |\n| --- | --- | --- | --- |")
@@ -44,4 +44,6 @@ for name in filter(tally.injected.get, KINDS):
 print(
     f"| all | {tally.injected.total()} | {tally.driven.total()} | {time.monotonic() - began:.0f} |"
 )
-print(f"\nNo violation in {tally.plant_seconds:.0f} s of output and {tally.recordings} recordings.")
+print(
+    f"\nNo violation in {tally.plant_seconds:.0f} s of plant time and {tally.recordings} recordings."
+)

@@ -571,7 +571,8 @@ class Kind(NamedTuple):
     inject: Callable
     weight: int  # how many there are in each deck
     layouts: set = ANY
-    prepare: Callable | None = None
+    prepare: Callable | None = None  # It says whether it succeeded.
+    stops_first: bool = False  # so the fault itself never meets a driven motor
 
 
 KINDS = {
@@ -581,7 +582,7 @@ KINDS = {
     "kill the recorder": Kind(kill_recorder, 2, prepare=recording),
     "kill the owning client": Kind(partial(lose_owner, signal.SIGKILL), 1, prepare=owned),
     "kill the user's controller": Kind(partial(lose_controller, signal.SIGKILL), 1, OWN),
-    "kill any, while the run starts": Kind(kill_while_starting, 1),
+    "kill any, while the run starts": Kind(kill_while_starting, 1, stops_first=True),
     "interrupt the run": Kind(interrupt, 1),
     "freeze the host": Kind(freeze_host, 2),
     "freeze the service": Kind(partial(freeze, "service"), 8),
@@ -597,7 +598,7 @@ KINDS = {
     "babble on the line": Kind(babble, 10, RIGS),
     "cut the line": Kind(cut_line, 12, RIGS),
     "stall the line": Kind(stall_line, 8, RIGS),
-    "replay an old arming": Kind(replay, 4, RIGS),
+    "replay an old arming": Kind(replay, 4, RIGS, stops_first=True),
     "commands of another arming": Kind(stray_commands, 6, RIGS),
     "commands beyond the duty limit": Kind(wild_commands, 6, RIGS),
     "reboot the board": Kind(reboot, 3, RIGS),

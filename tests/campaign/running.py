@@ -54,7 +54,6 @@ def run(layout, hand, seed, tally, patience=60.0, log=lambda line: None):
             began = time.monotonic()
             try:
                 driven = _inject(stage, KINDS[name], moment, Random(f"{seed} {layout} {number}"))
-                driven &= name != "kill any, while the run starts"
             except AssertionError as violation:
                 violation.add_note(f"at or just before {layout} {number}: {name} ({moment})")
                 stage.check_errors()
@@ -82,7 +81,7 @@ def _inject(stage, kind, moment, random):
     else:
         stage.bring_to(moment)
     stage.dwell(random.uniform(0, 1.0 if moment == "arming" and stage.physical else 0.02), True)
-    driven = stage.oracle.driven and stage.plant.in_session
+    driven = stage.oracle.driven and stage.plant.in_session and not kind.stops_first
     kind.inject(stage, random)
     stage.dwell(0.02, hurry=True)
     stage.check_errors()

@@ -43,7 +43,8 @@ class Stage:
         self.plant = self._closing(
             Board(chip, self.oracle) if self.physical else tap.Tap(self.oracle)
         )
-        self.host = self.server = self._socket = self.recorder = None
+        self.host = self.server = self._socket = None
+        self.recorder = self.tape = self.owner = None  # a process, its file, and a client
         self.family = []  # the host's children, each of which must end with it
         self.recordings = self.armings = 0  # so far
 
