@@ -28,7 +28,13 @@ LEASE = 1.5  # s; it is 1 s, from a heartbeat that may still be on its way
 LATE, DISARMED, AGAIN = "later than the watchdog", "output while disarmed", "re-armed by itself"
 ANY, SIMULATOR, OWN = {*LAYOUTS}, {"simulator"}, {"own-controller"}
 RIGS, TRAINED = ANY - SIMULATOR, ANY - OWN
-OWNER = "import rigloop, time; rigloop.connect().arm(); print(flush=True); time.sleep(600)"
+OWNER = """
+import contextlib, rigloop, time
+with contextlib.suppress(rigloop.RigloopError), rigloop.connect() as client:
+    client.arm()
+    print(flush=True)
+    time.sleep(600)
+"""
 
 # Processes.
 
@@ -157,9 +163,8 @@ def owned(stage):
     stage.oracle.permit()
     owner = stage.launch(sys.executable, "-P", "-c", OWNER)
     os.set_blocking(owner.stdout.fileno(), False)
-    stage.wait(lambda: owner.stdout.readline() or not runs(owner), "the client's arming")
     stage.owner = owner
-    return runs(owner)
+    return stage.wait(lambda: owner.stdout.readline() or not runs(owner), "arming") is not True
 
 
 def lose_owner(number, stage, random):

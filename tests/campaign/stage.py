@@ -134,12 +134,8 @@ class Stage:
         self.source = self.endpoint if self.served else "rig.toml"
         controller = unruly.__file__ if self.layout == "own-controller" else "pendulum-swarm"
         arguments = controller, f"--plant={self.source}", "--no-record", "--json"
-        self.host, self._socket, self.recorder = (
-            self.launch(*RIGLOOP, "run", *arguments),
-            None,
-            None,
-        )
-        self._roles = {}
+        self.host = self.launch(*RIGLOOP, "run", *arguments)
+        self._socket, self.recorder, self._roles = None, None, {}
 
     def bury(self):
         """The host ends, its children follow, and nothing of theirs is left damaged."""
@@ -180,7 +176,7 @@ class Stage:
 
     def ask(self, do, **fields):
         """The result, or None if it was refused or the host has ended."""
-        self.refusal = None
+        self._refusal = None
         self.wait(lambda: self._socket or not runs(self.host) or self._find(), "the host's start")
         if not self._socket:
             return None
@@ -194,9 +190,9 @@ class Stage:
             return not runs(self.host) and {"result": None, "error": "the host has ended"}
 
         message = self.wait(reply, f"the reply to {do}")
-        self.refusal = message["error"]
-        if "internal error" in str(self.refusal):
-            raise Violation("traceback", f"{do} {fields!r:.200}: {self.refusal}")
+        self._refusal = message["error"]
+        if "internal error" in str(self._refusal):
+            raise Violation("traceback", f"{do} {fields!r:.200}: {self._refusal}")
         return message["result"]
 
     def _find(self):
@@ -283,5 +279,5 @@ class Stage:
 
     def _request(self, do, **fields):
         if not self.ask(do, **fields):
-            self._seen.append(self.refusal)
+            self._seen.append(self._refusal)
             time.sleep(0.05)

@@ -145,6 +145,14 @@ def test_episodes_need_a_permit_and_rest_in_between(start, physical):
     assert service.do(20, "resume", 1) == (("resting", 0) if physical else DRIVING)
 
 
+def test_an_agent_drives_a_rig_only_in_an_episode_which_may_begin_past_a_limit(start):
+    service = start(True)
+    assert service.do("watch", ("act", -1.0), 1) == OFF
+    service.plant.next = {"values": (9.1,)}
+    assert service.do(("permit", "unwatched"), 1) == ("resting", 0)
+    assert service.do("episode", 1) == ("armed", -1)
+
+
 def test_an_episode_ends_early_in_its_goal(start):
     service = start(lockstep=True)
     service.do("permit", "episode", 1)
