@@ -6,6 +6,8 @@ import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QComboBox, QLabel
 
+from ..hil.setups import Description
+from ..plants.plant import Plant
 from .canvas import Canvas
 from .source import Source
 from .widgets import Panel, cleared, column, label, new_plot, row, titled
@@ -23,7 +25,7 @@ class Axes:
             box.activated.connect(lambda _: on_change())
         self.layout = row(label("Across"), self.boxes[0], 1, label("Up"), self.boxes[1], 1)
 
-    def fill(self, plant: Any) -> None:
+    def fill(self, plant: Plant) -> None:
         names, hanging = [s.name for s in plant.states], getattr(plant, "hanging", ())
         link = hanging.index(True) if any(hanging) else 0
         first = link, link + (len(hanging) or 1)
@@ -43,11 +45,15 @@ class Phase(Panel):
 
     def __init__(self, source: Source) -> None:
         super().__init__(source)
-        self.canvas, self.axes = Canvas(source), Axes(lambda: self.build(source.description))
+        self.canvas, self.axes = Canvas(source), Axes(self._rebuild)
         self._names: list[str] = []
         column(self, self.canvas, 1, self.axes.layout)
 
-    def build(self, told: Any) -> None:
+    def _rebuild(self) -> None:
+        if told := self.source.description:
+            self.build(told)
+
+    def build(self, told: Description) -> None:
         look = self.source.theme
         self.axes.fill(told.plant)
         signals = [told.plant.states[index] for index in self.axes.chosen]
@@ -77,7 +83,7 @@ class Timing(Panel):
         self.curves: dict[str, Any] = {}
         column(self, self.canvas, 1, self.summary)
 
-    def build(self, told: Any) -> None:
+    def build(self, told: Description) -> None:
         look = self.source.theme
         plot = new_plot(cleared(self.canvas, look), "µs", "ticks")
         plot.setLogMode(x=True, y=True)
@@ -94,9 +100,8 @@ class Timing(Panel):
             every = self.source.history[f"{name.replace(' ', '_')}_us"]
             times = every[max(last - TIMED_ROWS, 0) : last]
             times = times[times >= 0]
-            curve.setData(
-                edges, np.maximum(np.histogram(times.clip(edges[0], edges[-1]), edges)[0], 0.5)
-            )
+            counts, _ = np.histogram(times.clip(edges[0], edges[-1]), edges)
+            curve.setData(edges, np.maximum(counts, 0.5))
             figures = (
                 "p50 {:.0f}, p99 {:.0f}, max {:.0f} µs".format(*np.percentile(times, [50, 99, 100]))
                 if len(times)

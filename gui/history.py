@@ -79,10 +79,10 @@ class History:
                 text = "set" if names == self._names and self._ticking else "swap"
                 self.marks.append(Mark(event.time, "change", text))
             self._names = names
-        elif event.name in ("fault", "gap"):
-            self.marks.append(
-                Mark(event.time, "fault", event.value if event.name == "fault" else "gap")
-            )
+        elif event.name == "fault":
+            self.marks.append(Mark(event.time, "fault", event.value))
+        elif event.name == "gap":
+            self.marks.append(Mark(event.time, "fault", "gap"))
         elif event.name in ("arm", "stop", "push") and event.tick:
             self.marks.append(Mark(event.time, "change", event.name))
 

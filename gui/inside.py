@@ -1,14 +1,12 @@
 """Inside the controller: it fetches the running one, and shows the view that suits its method."""
 
-from typing import Any
-
 from msgspec import structs
 from PySide6.QtWidgets import QWidget
 
 from ..controllers.files import ControllerFile
 from ..controllers.fuzzy.rules import Fuzzy
 from ..controllers.own import Own
-from ..hil.setups import Setup
+from ..hil.setups import Description, Setup
 from .canvas import Canvas
 from .figures import Axes
 from .maps import Maps
@@ -31,7 +29,7 @@ class Inside(Panel):
         self._held = self._wanted = ""  # digests of controllers
         self._outdated = False
 
-    def describe(self, told: Any) -> None:
+    def describe(self, told: Description) -> None:
         self._wanted, self._outdated = told.digest, True
 
     def _fetched(self, file: ControllerFile) -> None:

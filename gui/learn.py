@@ -2,13 +2,13 @@
 
 from collections import deque
 from functools import partial
-from typing import Any
 
 import numpy as np
 import pyqtgraph as pg
 from PySide6.QtWidgets import QGroupBox
 
 from ..controllers.fuzzy.rules import Fuzzy
+from ..hil.setups import Description
 from ..hil.telemetry import Event
 from .pedals import Pedals
 from .source import Source
@@ -60,7 +60,7 @@ class Learn(Panel):
         elif event.name == "practice":
             self._episodes.append((event.value["episodes"], event.value["success"]))
 
-    def build(self, told: Any) -> None:
+    def build(self, told: Description) -> None:
         look = self.source.theme
         plot = self._plot = new_plot(cleared(self.canvas, look), "episodes", "success (%)")
         plot.setRange(xRange=(0, 100), yRange=(0, 118))
@@ -76,7 +76,7 @@ class Learn(Panel):
             symbolPen=None,
         )
 
-    def describe(self, told: Any) -> None:
+    def describe(self, told: Description) -> None:
         self._teaching.setVisible(drivable := isinstance(told.method, Fuzzy) and not told.physical)
         if not drivable:
             self.pedals.let_go()

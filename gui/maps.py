@@ -66,11 +66,8 @@ class Maps:
         program, look = setup.program(), source.theme
         self._pilot, self._plant, self._mapped_at = program.design.pilot(), plant, 0.0
         self._centre, self._reach = _extent(setup)
-        self._caught = (
-            program.note_names.index("caught") + 1
-            if "caught" in program.note_names and plant.hold
-            else 0
-        )
+        catches = "caught" in program.note_names and plant.hold
+        self._caught = program.note_names.index("caught") + 1 if catches else 0
         self._wraps = np.array([state.wraps for state in plant.states])
         signals = [plant.states[index] for index in axes]
         self.maps: dict[str, Map] = {}
@@ -119,10 +116,8 @@ class Maps:
         if self._caught:
             # While it swings, a slice through the present state would miss the region altogether.
             near = self._slice(x if caught else self._centre, NEAR)
-            found["catch"] = (
-                portraits.decisions(pilot, file.weights, near)[..., self._caught],
-                (0, 1),
-            )
+            region = portraits.decisions(pilot, file.weights, near)[..., self._caught]
+            found["catch"] = region, (0, 1)
         if "values" in self.maps:
             values, visits = portraits.cmac_maps(pilot, file.weights, file.tables, whole)
             found |= {"values": (values,), "visits": (np.log10(1 + visits),)}

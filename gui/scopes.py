@@ -5,6 +5,7 @@ from typing import Any
 from PySide6.QtCore import QPointF
 from PySide6.QtWidgets import QGraphicsItem, QLabel
 
+from ..hil.setups import Description
 from ..plants.plant import UNLIMITED, Signal
 from .canvas import Canvas
 from .history import peaks
@@ -16,7 +17,7 @@ SPAN = 30.0  # s
 MAX_MARKS = 200
 
 
-def _own_traces(told: Any) -> tuple[str, ...]:
+def _own_traces(told: Description) -> tuple[str, ...]:
     return getattr(told.method, "traces", ())
 
 
@@ -42,10 +43,10 @@ class Scopes(Panel):
         self._following, self._tape = True, source.tape
         self.canvas.scene().sigMouseMoved.connect(self._point)
 
-    def kind(self, told: Any) -> Any:
+    def kind(self, told: Description) -> Any:
         return told.plant.interface(), _own_traces(told)
 
-    def build(self, told: Any) -> None:
+    def build(self, told: Description) -> None:
         look, plant = self.source.theme, told.plant
         cleared(self.canvas, look)
         self.plots, self.traces, self._titles = [], {}, list[str]()
@@ -58,22 +59,14 @@ class Scopes(Panel):
         for name in _own_traces(told):
             self._add(Signal(name, ""), [f"trace_{name}"], [look.first])
         keys = {"measured, sent": look.first, "estimated, wished": look.second}
-        self.legend.setText(
-            " &nbsp;".join(
-                f'<span style="color: {colour}">━ {text}</span>' for text, colour in keys.items()
-            )
-        )
+        spans = (f'<span style="color: {colour}">━ {text}</span>' for text, colour in keys.items())
+        self.legend.setText(" &nbsp;".join(spans))
         self.plots[-1].getAxis("bottom").setStyle(showValues=True)
         self._frame(SPAN)
 
     def _add(self, signal: Signal, names: list[str], colours: list[str]) -> None:
-        plot = new_plot(
-            self.canvas,
-            "",
-            f"{signal.name}<br>{signal.unit.removeprefix('1')}",
-            row=len(self.plots),
-            col=0,
-        )
+        title = f"{signal.name}<br>{signal.unit.removeprefix('1')}"
+        plot = new_plot(self.canvas, "", title, row=len(self.plots), col=0)
         plot.getAxis("left").setWidth(76)
         plot.getAxis("left").setStyle(maxTextLevel=0)
         plot.getAxis("bottom").setStyle(showValues=False)
@@ -84,16 +77,14 @@ class Scopes(Panel):
         plot.disableAutoRange()
         if self.plots:
             plot.setXLink(self.plots[0])
-        self.traces[
-            Traces(plot.vb, colours[: len(names)], self.source.theme, labelled=not self.plots)
-        ] = names
+        traces = Traces(plot.vb, colours[: len(names)], self.source.theme, labelled=not self.plots)
+        self.traces[traces] = names
         self.plots.append(plot)
         self._titles.append(signal.name)
 
-    def describe(self, told: Any) -> None:
-        for traces, signal in zip(
-            self.traces, (*told.plant.states, told.plant.command), strict=False
-        ):
+    def describe(self, told: Description) -> None:
+        signals = *told.plant.states, told.plant.command
+        for traces, signal in zip(self.traces, signals, strict=False):
             traces.limits = [level for level in (signal.low, signal.high) if abs(level) < UNLIMITED]
         self._drawn = None
         if self._tape is not self.source.tape:

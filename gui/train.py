@@ -1,7 +1,6 @@
 """Trains a recipe on the present plant, in a process of its own, and swaps the result in."""
 
 from pathlib import Path
-from typing import Any
 
 from PySide6.QtCore import QTimer
 from PySide6.QtWidgets import QComboBox, QProgressBar
@@ -9,6 +8,7 @@ from PySide6.QtWidgets import QComboBox, QProgressBar
 from ..common.errors import RigloopError
 from ..common.files import unused
 from ..hil.processes import Child, Finished, Working
+from ..hil.setups import Description
 from .child import MODULE, TrainOrder
 from .pickers import recipes_for
 from .source import Source
@@ -30,7 +30,7 @@ class Train(Panel):
         self._timer = QTimer(self, interval=100)
         self._timer.timeout.connect(self._poll)
 
-    def build(self, told: Any) -> None:
+    def build(self, told: Description) -> None:
         self.recipe.clear()
         self.recipe.addItems(recipes_for(told.plant))
 

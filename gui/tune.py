@@ -8,7 +8,7 @@ from PySide6.QtWidgets import QFormLayout, QFrame, QGroupBox, QScrollArea, QWidg
 
 from ..controllers.own import Own
 from ..hil.client import Client
-from ..hil.setups import is_target_or_limit
+from ..hil.setups import Description, is_target_or_limit
 from .forms import Editor
 from .pickers import Pickers
 from .source import Source
@@ -50,11 +50,11 @@ class Tune(Panel):
         self.pickers.plant.setCurrentIndex(0)
         self.pickers.offer_controllers()
 
-    def kind(self, told: Any) -> Any:
+    def kind(self, told: Description) -> Any:
         ranges = [(each.low, each.high) for each in getattr(told.method, "sliders", ())]
         return told.plant.interface(), tuple(told.live), ranges
 
-    def build(self, told: Any) -> None:
+    def build(self, told: Description) -> None:
         plant, titles = told.plant, ("Controller", "Targets and limits", "Simulated plant")
         controller, targets, physics = forms = [QFormLayout() for _ in titles]
         owners = told.tuning, told.method.live(), plant
@@ -81,7 +81,7 @@ class Tune(Panel):
         self._scroll.setMinimumWidth(page.minimumSizeHint().width() + bar)
         self.pickers.offer_controllers()
 
-    def describe(self, told: Any) -> None:
+    def describe(self, told: Description) -> None:
         for name, value in told.live_values().items():
             self.editors[name].show_value(value)
 

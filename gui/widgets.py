@@ -18,6 +18,7 @@ from PySide6.QtWidgets import (
     QWidget,
 )
 
+from ..hil.setups import Description
 from ..hil.status import Status
 from ..plants.plant import Signal
 from .source import Source
@@ -43,14 +44,14 @@ class Panel(QWidget):
                 self.build(told)
             self.describe(told)
 
-    def kind(self, told: Any) -> Any:
+    def kind(self, told: Description) -> Any:
         """`build` is called again when this changes."""
         return told.plant.interface()
 
-    def build(self, told: Any) -> None:
+    def build(self, told: Description) -> None:
         """The kind of plant, or the theme, is new."""
 
-    def describe(self, told: Any) -> None:
+    def describe(self, told: Description) -> None:
         """Any setting may have changed."""
 
     def follow_status(self) -> None:
