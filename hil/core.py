@@ -82,10 +82,9 @@ class Core:
             case "drive":
                 self._manual = value
             case "snapshot":
-                state, guard.fault, guard.output, self._manual, self._answered, runner.tick = value[
-                    :6
-                ]
-                guard.state, memory = State(state), np.array(value[6], float)
+                state, *moment, saved = value
+                guard.fault, guard.output, self._manual, self._answered, runner.tick = moment
+                guard.state, memory = State(state), np.array(saved, float)
                 if len(memory) == len(runner.memory):  # unless another controller is replayed
                     runner.memory[:] = memory
 

@@ -31,7 +31,7 @@ class Fault(StrEnum):
 # After these, the bridge has closed the device, and a reset opens it again.
 UNPLUGGED = (Fault.LINK_LOST, Fault.REBOOTED, Fault.DRIVE_FAILED)
 
-ADVICE: dict[str, str] = {
+_ADVICE: dict[str, str] = {
     Fault.NOT_FINITE: "a value ran off to infinity or NaN; a stiff plant needs more substeps",
     Fault.CONTROLLER_RAISED: "your controller raised an error",
     Fault.CONTROLLER_OUTPUT: "your controller must return one finite number",
@@ -57,7 +57,7 @@ ADVICE: dict[str, str] = {
 
 def advice(fault: str) -> str:
     """A plant's server may report a fault that has no name here."""
-    return ADVICE.get(fault, "the plant reported it")
+    return _ADVICE.get(fault, "the plant reported it")
 
 
 def explained(fault: str, cause: str = "") -> str:

@@ -1,15 +1,22 @@
 """Gathers a row for each sample, and the events between them, until the next report."""
 
 import struct
+from collections.abc import Mapping
 from math import nan
 from typing import Any
 
+from ..common.kernels import Array
 from .core import Core
 from .guard import State
 from .link import Sample
 from .telemetry import Event, Ticks
 
 CODES = {state: code for code, state in enumerate(State)}
+
+
+def driven(columns: Mapping[str, Array]) -> Array:
+    """Which rows hold a command that the controller gave while armed."""
+    return (columns["state"] == CODES[State.ARMED]) & (columns["answered"] > 0)
 
 
 class Journal:

@@ -5,12 +5,13 @@ from math import inf
 from time import perf_counter
 from typing import Any
 
+from ..plants.plant import Plant
 from . import link
 from .core import Core
 from .faults import UNPLUGGED, Fault
 from .guard import State
 from .journal import Journal
-from .link import Change, Command, Notice, Pace, Refusal, Sample, Start, Stop
+from .link import Change, Command, Notice, Refusal, Sample, Start, Stop
 from .orders import Options, Progress
 from .remote_plant import WAIT_MS, RemotePlant
 
@@ -21,13 +22,13 @@ NO_SAMPLE = Sample(-1, (), 0.0)
 class Loop:
     core: Core
     link: RemotePlant
-    plant: Any
+    plant: Plant
     physical: bool
 
     def __init__(self, options: Options, on_due: Callable[[], None]) -> None:
         self.journal, self._options = Journal(), options
         self.duration = options.duration
-        self.pace = Pace(options.lockstep, options.speed)
+        self.pace = options.pace
         self.start: Start | None = None  # of the session under way
         self.sample = NO_SAMPLE
         self.due, self._on_due = inf, on_due  # the tick before which to call it

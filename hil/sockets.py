@@ -19,12 +19,8 @@ Socket: TypeAlias = "zmq.Socket[bytes]"
 MAX_MESSAGE_BYTES = 16 << 20  # A car's settings may hold a long lead profile.
 QUEUE = 200  # messages to or from one client: four seconds of telemetry
 # Plain integers, because enum arithmetic would cost a microsecond in every tick.
-EVENTS, READABLE, NO_WAIT, MORE = (
-    int(zmq.EVENTS),
-    int(zmq.POLLIN),
-    int(zmq.NOBLOCK),
-    int(zmq.SNDMORE),
-)
+EVENTS, READABLE = int(zmq.EVENTS), int(zmq.POLLIN)
+NO_WAIT, MORE = int(zmq.NOBLOCK), int(zmq.SNDMORE)
 
 
 def is_endpoint(name: Any) -> bool:

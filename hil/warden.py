@@ -7,7 +7,7 @@ from time import perf_counter
 from typing import Any
 
 from ..common.errors import InputError
-from .faults import ADVICE, Fault
+from .faults import Fault, advice
 from .guard import STOP_SECONDS, State
 from .loop import Loop
 from .orders import Options
@@ -40,7 +40,7 @@ class Warden:
         match deed:
             case "arm" | "permit" if guard.fault:
                 raise InputError(
-                    f"not armed: fault {guard.fault} is latched ({ADVICE.get(guard.fault)}); reset it first"
+                    f"not armed: fault {guard.fault} is latched ({advice(guard.fault)}); reset it first"
                 )
             case "arm" | "permit" if guard.state is State.STOPPING or self._finishing:
                 raise InputError("not armed: it is still stopping")
@@ -149,7 +149,7 @@ class Warden:
         elif not (self._fresh or loop.unplugged or loop.refused):
             resting = guard.state is State.RESTING
             self._watch_at = min(self._watch_at, perf_counter() + IDLE_SECONDS * resting)
-            unpaced = loop.pace.lockstep and not loop.pace.speed and not loop.physical
+            unpaced = loop.pace.flat_out and not loop.physical
             if perf_counter() >= self._watch_at and not unpaced:
                 self._restart(arm=False)
 

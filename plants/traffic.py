@@ -74,10 +74,8 @@ def _any(road: Road, random: Random) -> Scene:
         if kind == 0:
             scene = road.stop(speed, at, braking=random.uniform(3, 8))
         elif kind == 1:
-            at, scene = (
-                0,
-                road.following([0], [0])._replace(gap=random.uniform(10, 200), speed=speed),
-            )
+            at = 0
+            scene = road.following([0], [0])._replace(gap=random.uniform(10, 200), speed=speed)
         else:
             scene = road.cut_in(
                 speed, at, share=random.uniform(0.2, 0.8), slower=random.uniform(0, 8)
@@ -122,10 +120,8 @@ def checked_speeds(path: PathLike, speeds: Array) -> Array:
 def read_profile(path: PathLike, column: str) -> tuple[tuple[float, float], ...]:
     table = read_table(path, MAX_LINES)
     times = table.column("the time", "s", TIME, "", "name that column time")
-    pattern, remedy = (
-        r".*(speed|vel|mps|mph|kph|kmh).*|v(_.*)?",
-        "choose with --set lead_column=NAME",
-    )
+    pattern = r".*(speed|vel|mps|mph|kph|kmh).*|v(_.*)?"
+    remedy = "choose with --set lead_column=NAME"
     times, (speeds,) = table.complete_rows(
         times, [table.column("the speed", "m/s", pattern, column, remedy)], 90
     )

@@ -13,8 +13,7 @@ import numpy as np
 from ..common.errors import InputError
 from ..common.files import PathLike, check_writable, write_atomically
 from ..common.kernels import Array
-from ..hil.guard import State
-from ..hil.journal import CODES
+from ..hil.journal import driven
 from ..hil.recording.reader import Recording, Rows
 from ..hil.telemetry import Event
 from ..plants.identification.record import GAP_STEPS
@@ -70,7 +69,7 @@ def _driven(source: Recording) -> Iterator[Event | Rows]:
     for item in source:
         if not isinstance(item, Event):
             table = source.table(item)
-            kept = (table["state"] == CODES[State.ARMED]) & (table["answered"] > 0)
+            kept = driven(table)
             if rows := list(itertools.compress(item, kept & (table["tick"] >= usable_from))):
                 yield rows
         elif item.name == "refit":

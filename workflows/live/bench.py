@@ -9,7 +9,7 @@ from ...controllers.method import Practice
 from ...controllers.online.lesson import Trial
 from ...hil.faults import explained
 from ...hil.guard import STOP_SECONDS, State
-from ...hil.journal import CODES
+from ...hil.journal import driven
 from ...hil.orders import Episode
 from ...hil.setups import Setup
 from ...hil.telemetry import Event, Ticks, joined
@@ -98,11 +98,9 @@ class LiveBench:
             if self.abandoned:
                 raise Abandoned
         columns = joined(self._batches or []).by_name()
-        driven = (columns["state"] == CODES[State.ARMED]) & (columns["answered"] > 0)
-        self.seconds += int(driven.sum()) / self.plant.rate
-        return Trial(
-            self.plant, {name: column[driven] for name, column in columns.items()}, *outcome
-        )
+        kept = driven(columns)
+        self.seconds += int(kept.sum()) / self.plant.rate
+        return Trial(self.plant, {name: column[kept] for name, column in columns.items()}, *outcome)
 
     def learned(self) -> ControllerFile:
         assert self._holding
