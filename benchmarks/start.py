@@ -1,55 +1,75 @@
-"""How soon commands answer, and how much memory the service takes."""
+"""How soon the demo ticks after a fresh install, and how much memory its processes take."""
 
+import compileall
+import contextlib
+import importlib.util
 import os
-import statistics
+import shutil
 import subprocess
 import sys
 import tempfile
 import time
+from pathlib import Path
 
+import numpy as np
 import psutil
 from report import table
 
-RIGLOOP = [sys.executable, "-m", "rigloop"]
-ONE_TICK = ["run", "acrobot-swarm", "--duration", "0.002"]
+RIGLOOP = [sys.executable, "-P", "-m", "rigloop"]
 
 
-def seconds_for(arguments, environment):
-    began = time.perf_counter()
-    subprocess.run(RIGLOOP + arguments, env=environment, capture_output=True, check=True)
-    return time.perf_counter() - began
+@contextlib.contextmanager
+def installed():
+    """A folder for PYTHONPATH, with a copy of rigloop as pip leaves it: bytecode, and no cache."""
+    source = Path(importlib.util.find_spec("rigloop").origin).parent
+    with tempfile.TemporaryDirectory() as folder:
+        unwanted = shutil.ignore_patterns(".*", "__pycache__", "build", "tests", "benchmarks")
+        compileall.compile_dir(shutil.copytree(source, f"{folder}/rigloop", ignore=unwanted), quiet=1)
+        yield folder
 
 
-def peak_megabytes(environment):
-    """The most that any one process of a run holds."""
-    command = [*RIGLOOP, "run", "acrobot-swarm", "--duration", "3"]
-    quiet, peak = subprocess.DEVNULL, 0
-    with psutil.Popen(command, env=environment, stdout=quiet, stderr=quiet) as run:
-        while run.poll() is None:
-            try:
-                peak = max([peak, *(child.memory_info().rss for child in run.children())])
-            except psutil.NoSuchProcess:
-                continue
-            time.sleep(0.05)
-    return peak / 1e6
+def usage(process):
+    """The CPU seconds so far and the present megabytes of `process` and each of its descendants."""
+    found = []
+    for member in [process, *process.children(recursive=True)]:
+        with contextlib.suppress(psutil.NoSuchProcess):
+            found.append((sum(member.cpu_times()[:4]), member.memory_info().rss / 1e6))
+    return np.array(found).T
+
+
+def first_tick(options, environment):
+    """Until the terminal shows the plant armed, which is up to 0.2 s after its first tick."""
+    began, quiet = time.perf_counter(), subprocess.DEVNULL
+    command = [*RIGLOOP, "demo", *options]
+    with psutil.Popen(command, env=environment, stdout=quiet, stderr=subprocess.PIPE) as demo:
+        try:
+            for line in demo.stderr:
+                if line.startswith(b"Showing it in the terminal"):
+                    return None
+                if b" armed " in line:
+                    seconds, (cpu, megabytes) = time.perf_counter() - began, usage(demo)
+                    return seconds, cpu.sum(), megabytes.max(), megabytes.sum()
+        finally:
+            demo.terminate()
+            demo.stderr.read()
+    raise RuntimeError(f"{command} ended before its first tick")
+
+
+def rows(repeats, folder):
+    for options in (["--headless"], []):
+        name, turns = " ".join(["demo", *options]), []
+        for _ in range(repeats):
+            with tempfile.TemporaryDirectory() as cache:
+                environment = os.environ | {"PYTHONPATH": folder, "NUMBA_CACHE_DIR": cache}
+                if not (cold := first_tick(options, environment)):
+                    print("No window can open here, so that is left out.", file=sys.stderr)
+                    return
+                turns.append((cold, first_tick(options, environment)))
+        for cache, figures in zip(("empty", "warm"), np.median(turns, axis=0), strict=True):
+            yield [f"`rigloop {name}`", cache, *figures]
 
 
 def main(quick):
-    repeats = 3 if quick else 9
-    with tempfile.TemporaryDirectory() as first, tempfile.TemporaryDirectory() as second:
-        warm, cold = (os.environ | {"NUMBA_CACHE_DIR": folder} for folder in (first, second))
-
-        def median(arguments):
-            return statistics.median(seconds_for(arguments, warm) for _ in range(repeats))
-
-        rows = [
-            [
-                "A run of one tick, start to exit, with an empty cache (s)",
-                seconds_for(ONE_TICK, warm),
-            ],
-            ["The same after the first run (s)", median(ONE_TICK)],
-            ["`rigloop --help` (s)", median(["--help"])],
-            ["Largest process of a run (MB)", peak_megabytes(warm)],
-            ["The same with an empty cache (MB)", peak_megabytes(cold)],
-        ]
-    table("Start-up and memory", ["What", "Measured"], rows)
+    headings = ["Command", "Cache", "Seconds", "CPU seconds", "Largest process (MB)", "All (MB)"]
+    with installed() as folder:
+        table("From a fresh install to the first tick", headings, rows(1 if quick else 3, folder))
