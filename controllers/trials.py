@@ -35,15 +35,15 @@ def _try_out(
     like: Episode,
     weights: Array,
     rows: Array,
-    outside_from: int,
+    outsides: Array,
     until: int,
     reported: bool,
     carried: tuple[Array, Array, Array, Array],
 ) -> None:
     states, queues, memories, tallies = carried
     for index in range(len(rows)):
-        row, queue, memory = cells(rows[index]), cells(queues[index]), cells(memories[index])
-        episode, outside = unpack(like, row, 0), row[outside_from:]
+        queue, memory = cells(queues[index]), cells(memories[index])
+        episode, outside = unpack(like, cells(rows[index]), 0), cells(outsides[index])
         x = unpack(like.start, cells(states[index]), 0)
         _, lasted, streak, goal_ticks, squares, applied = unpack(TALLY, cells(tallies[index]), 0)
         tick = int(lasted)
@@ -78,25 +78,25 @@ class Trials:
 
     def run(self, plant: Plant, pilot: Pilot, weights: Array, draw: Draw, until: int) -> None:
         """Carry on up to tick `until`, with the bodies and the outside inputs of `draw`."""
-        rows, queue_length = draw.rows(plant.rate, whole_ticks=True)
+        # The inputs from outside can be long, so they are not copied for every stretch.
+        rows, queue_length = draw._replace(outside=draw.outside[:, :0]).rows(
+            plant.rate, whole_ticks=True
+        )
+        outsides = np.ascontiguousarray(draw.outside.reshape(len(rows), -1)[self._part], float)
         rows, self._queues = rows[self._part], _widened(self._queues, queue_length)
         self.memories = _widened(self.memories, memory_size(pilot))
         carried = self._states, self._queues, self.memories, self._tallies
         stages = plant.stages()._replace(outside_rows=self._outside_rows)
 
-        def work(part: slice) -> None:
-            arguments: tuple[Any, ...] = (stages, pilot, draw.like, weights, rows[part])
-            arguments += (draw.table.shape[1], until, self._reported)
-            arguments += (tuple(array[part] for array in carried),)
-            compiled(_try_out, *arguments)(*arguments)
+        def arguments(part: slice) -> tuple[Any, ...]:
+            own = rows[part], outsides[part], until, self._reported
+            return stages, pilot, draw.like, weights, *own, tuple(array[part] for array in carried)
 
+        code = compiled(_try_out, *arguments(ALL))
         batch = max(1, BATCH_TICKS // max(until - int(self._tallies[:, 1].max()), 1))
+        parts = [slice(start, start + batch) for start in range(0, len(rows), batch)]
         with ThreadPoolExecutor(self._threads) as pool:
-            list(
-                pool.map(
-                    work, [slice(start, start + batch) for start in range(0, len(rows), batch)]
-                )
-            )
+            list(pool.map(lambda part: code(*arguments(part)), parts))
 
     def outcomes(self) -> Outcomes:
         plant, (allowed, lasted, streak, goal_ticks, squares, _) = self._plant, self._tallies.T

@@ -256,7 +256,14 @@ class Plant(Settings, frozen=True, kw_only=True, tag_field="model"):
     def draw(self, random: np.random.Generator, count: int, vary: bool = True) -> "Draw":
         """`count` episodes: each its own start and noise and, if `vary`, its own plant."""
         plants = structs.replace(self, **self.varied(random, count)) if vary else self
-        (start, outside), seeds = self.scenes(random, count), random.integers(2**24, size=count)
+        return self._drawn(plants, *self.scenes(random, count), random.integers(2**24, size=count))
+
+    def redraw(self, random: np.random.Generator, earlier: "Draw") -> "Draw":
+        """The starts, noise and outside inputs of `earlier`, on plants drawn around this one."""
+        plants = structs.replace(self, **self.varied(random, len(earlier.table)))
+        return self._drawn(plants, earlier.starts, earlier.outside, earlier.table[:, -1])
+
+    def _drawn(self, plants: Self, start: Array, outside: Array, seeds: Array) -> "Draw":
         body = tuple(leaves(plants.body()))
         columns = np.broadcast_arrays(*body, plants.gain, plants.delay, *start.T, seeds)
         like = Episode(self.body(), 0.0, 0.0, floats(start[0]), 0.0)

@@ -106,7 +106,7 @@ def _played(test: Test, batch: int, count: int, part: slice, turn: Turn) -> Outc
             hand_over(earlier, memories, program, trials.memories)
         if push:
             forces, push_ends = pushed(first.outside, push[0], plant), tick + plant.ticks(push[1])
-        draw = first if setup.plant is plant else setup.plant.draw(copy.deepcopy(unspent), count)
+        draw = first if setup.plant is plant else setup.plant.redraw(copy.deepcopy(unspent), first)
         running = setup.plant, program.design.pilot(), setup.file.weights
         if tick < min(push_ends, end):
             trials.run(*running, draw._replace(outside=forces), min(push_ends, end))
