@@ -32,7 +32,7 @@ CONTROLLERS = {
     "cartpole-swarm": (37, "polish", 3, {"iterations": 1, "attempts": 1}),
     "mountain-car-swarm": (3700, "iterations", 47, {"polish": 0}),
     "acrobot-realaigym": (37, "iterations", 3, {"polish": 1, "attempts": 1}),
-    "car-fuzzy": (730, "updates", 13, {"polish": 0}),
+    "car-fuzzy": (730, "updates", 73, {"polish": 0}),
     "acrobot-cacrl": (37, "steps", 370_000, {}),
     "pendulum-cacrl": (73, "tilings", 7, {"steps": 170_000}),
     "acrobot-gym-cacrl": (1300, "steps", 73_000, {}),
@@ -47,15 +47,16 @@ class Row(NamedTuple):
     unit: str = ""
     given: Callable = lambda size: size  # makes the job's input, outside the time
     once: bool = False  # It is too long to repeat.
+    apart: bool = False  # It runs in other processes, so this one's memory does not count.
 
 
-def measured(job):
+def measured(job, apart):
     """CPU seconds, and the peak of all the processes' megabytes together."""
     me, over, peaks, own = psutil.Process(), threading.Event(), [], [0.0]
 
     def sample():
         while not over.wait(max(0.02, 0.002 * len(peaks))):
-            peaks.append(usage(me)[1].sum())
+            peaks.append(usage(me)[1][apart:].sum())
         own[0] = time.thread_time()
 
     def others():
@@ -69,12 +70,12 @@ def measured(job):
     over.set()
     sampler.join()
     seconds = time.process_time() - own[0] + others() - before
-    return seconds, max([*peaks, usage(me)[1].sum()])
+    return seconds, max([*peaks, usage(me)[1][apart:].sum()])
 
 
 def cells(row, quick):
     def at(size):
-        return measured(functools.partial(row.job, row.given(size)) if size else row.job)
+        return measured(functools.partial(row.job, row.given(size)) if size else row.job, row.apart)
 
     cold, megabytes = at(row.size)
     warm, megabytes = ("", megabytes) if row.once or quick else at(row.size)
@@ -91,16 +92,18 @@ def repeated(what, call, times):
     return Row(what, job, times, "calls")
 
 
-def command(line):
+def command(line, *sizing, **more):
+    """`N` in the line stands for the size, or for the input that is made for it."""
+
     def job(size=None):
-        words = line.format(size).split()
+        words = line.replace("N", str(size)).split()
         subprocess.run([*RIGLOOP, *words], check=True, capture_output=True)
 
-    return job
+    return Row(f"`rigloop {line}`", job, *sizing, apart=True, **more)
 
 
 def commands(*lines, **more):
-    return [Row(f"`rigloop {line}`", command(line), **more) for line in lines]
+    return [command(line, **more) for line in lines]
 
 
 @contextlib.contextmanager
@@ -123,7 +126,7 @@ def started(line, sign):
         with serving(line, sign):
             pass
 
-    return Row(f"`rigloop {line}`, until it serves", job)
+    return Row(f"`rigloop {line}`, until it serves", job, apart=True)
 
 
 def written(name, lines):
@@ -149,9 +152,9 @@ def controller(name, rigloop):
     plant = loaded.file.plant.adjusted({"gain": 0.97})
     yield Row(f"`Simulation` for {name}", lambda: rigloop.Simulation(plant, 7))
     simulation = rigloop.Simulation(plant, 7)
-    sample, command = simulation.measured, plant.safe_output
+    sample, output = simulation.measured, plant.safe_output
     yield repeated(f"`act` {name}", lambda: loaded.act(sample), 7300)
-    yield repeated(f"`Simulation.step` for {name}", lambda: simulation.step(command), 7300)
+    yield repeated(f"`Simulation.step` for {name}", lambda: simulation.step(output), 7300)
 
     def play(steps):
         with rigloop.make_env(plant) as environment:
@@ -199,17 +202,17 @@ def evaluations(rigloop):
         rigloop.evaluate("examples/controllers/pid.py", "pendulum", episodes=episodes)
 
     yield Row("`sweep`", sweep, 13, "values")
-    yield Row("`evaluate`, pendulum scenario", through("pendulum-swarm", 37), 23, "events", scenario)
+    yield Row(
+        "`evaluate`, pendulum scenario", through("pendulum-swarm", 37), 23, "events", scenario
+    )
     yield Row("`evaluate`, car scenario", through("car-fuzzy", 370), 23, "events", scenario)
     yield Row("`evaluate`, lead profile", follow, 37_000, "rows", profile)
     yield Row("`run`, scenario", lambda path: run(scenario=path), 73, "events", scenario)
     yield Row("`run`, lead profile", lambda p: run(settings={"lead": p}), 37_000, "rows", profile)
     rigloop.copy_examples(".")
     yield Row("`evaluate`, your own controller", own, 1, "episode")
-    line = "evaluate mountain-car-swarm --episodes {}"
-    yield Row("`rigloop evaluate` mountain-car-swarm", command(line), 7300, "episodes")
-    line = "train mountain-car-swarm --force --set polish=0 --set iterations={}"
-    yield Row("`rigloop train` mountain-car-swarm", command(line), 47, "iterations")
+    yield command("evaluate mountain-car-swarm --episodes N", 7300, "episodes")
+    yield command("train car-fuzzy --force --set polish=0 --set updates=N", 130, "updates")
 
 
 def recordings(rigloop):
@@ -228,17 +231,17 @@ def recordings(rigloop):
     for name in METHODS:
         yield Row(f"`run` {name}, recorded", functools.partial(run, name), 2300, "ticks")
         yield Row(f"`replay` {name}", rigloop.replay, 2300, "ticks", f"{name}{{}}.mcap".format)
-    line = "acrobot-swarm{}.mcap"
-    yield Row("`rigloop replay`", command(f"replay {line}"), 2300, "ticks")
-    yield Row("`rigloop export`", command(f"export {line} --force"), 2300, "ticks")
-    line = "identify {} --plant pendulum --set m1=1.17"
-    yield Row("`rigloop identify`", command(line), 3700, "rows", motion)
+    yield command("replay acrobot-swarmN.mcap", 2300, "ticks")
+    yield command("export acrobot-swarmN.mcap --force", 2300, "ticks")
+    yield command("identify N --plant pendulum --set m1=1.17", 3700, "rows", motion)
 
 
 def service(rigloop):
     def watch(count):
         with contextlib.ExitStack() as stack:
-            watchers = [stack.enter_context(contextlib.closing(client.watch())) for _ in range(count)]
+            watchers = [
+                stack.enter_context(contextlib.closing(client.watch())) for _ in range(count)
+            ]
             until = client.pace(1).ticks + 370
             while client.status().ticks < until:
                 for watcher in watchers:
@@ -249,14 +252,15 @@ def service(rigloop):
         return lambda: [call() for call in calls]
 
     with serving("run acrobot-swarm --speed 1 --name timed", " armed "):
-        yield repeated("`services`", lambda: rigloop.services(), 37)
-        yield repeated("`connect`", lambda: rigloop.connect("timed").close(), 7)
+        yield repeated("`services`", lambda: rigloop.services(), 130)
+        yield repeated("`connect`", lambda: rigloop.connect("timed").close(), 37)
         with rigloop.connect("timed") as client:
             client.pace(1, paused=True)
-            for name in ("status", "describe", "controller", "beat"):
-                yield repeated(f"`Client.{name}`", getattr(client, name), 23)
+            for name in ("status", "describe"):
+                yield repeated(f"`Client.{name}`", getattr(client, name), 370)
+            yield repeated("`Client.controller`", client.controller, 37)
             yield from commands("ctl status --name timed", "ctl set m2=1.03 --name timed")
-            yield repeated("`Client.set`", lambda: client.set(m2=1.07), 7)
+            yield repeated("`Client.set`", lambda: client.set(m2=1.07), 37)
             yield repeated("`Client.push`", lambda: client.push([0.1, 0]), 23)
             yield repeated("`Client.pace`", lambda: client.pace(1, paused=True), 23)
             yield repeated("`Client.drive`", lambda: client.drive(None), 23)
@@ -265,9 +269,11 @@ def service(rigloop):
             for name in ("acrobot-cacrl", "acrobot-swarm"):
                 yield Row(f"`Client.swap` {name}", functools.partial(client.swap, name))
             yield Row("`Client.swap` of the plant", lambda: client.swap(plant="acrobot"))
-            record = functools.partial(client.record, "a.mcap", force=True)
-            yield Row("`Client.record`, on and off", in_turn(record, lambda: client.record(on=False)))
-            yield Row("`Client.arm`, `stop`", in_turn(client.arm, client.stop))
+            yield Row(
+                "`Client.record`, on and off",
+                in_turn(client.record, lambda: client.record(on=False)),
+            )
+            yield Row("`Client.arm`, `beat`, `stop`", in_turn(client.arm, client.beat, client.stop))
             yield Row("`Client.estop`, `reset`", in_turn(client.estop, client.reset))
             yield Row("`Client.quit`", client.quit, once=True)
 
@@ -323,7 +329,16 @@ def rows(names, quick, package):
 
 def main(quick, words=("",)):
     names = [name for name in GROUPS if any(word in name for word in words)]
-    headings = ["What", "Size", "Cold (CPU s)", "Warm", "At ten times", "Ratio", "MB", "At ten times"]
+    headings = [
+        "What",
+        "Size",
+        "Cold (CPU s)",
+        "Warm",
+        "At ten times",
+        "Ratio",
+        "MB",
+        "At ten times",
+    ]
     with installed() as package:
         table("Every command and call", headings, rows(names, quick, package))
 

@@ -24,7 +24,9 @@ def installed():
     source = Path(importlib.util.find_spec("rigloop").origin).parent
     with tempfile.TemporaryDirectory() as folder:
         unwanted = shutil.ignore_patterns(".*", "__pycache__", "build", "tests", "benchmarks")
-        compileall.compile_dir(shutil.copytree(source, f"{folder}/rigloop", ignore=unwanted), quiet=1)
+        compileall.compile_dir(
+            shutil.copytree(source, f"{folder}/rigloop", ignore=unwanted), quiet=1
+        )
         yield folder
 
 

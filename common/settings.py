@@ -1,5 +1,6 @@
 """Typed settings, changed by name from a TOML file, from `--set` or from Python."""
 
+import functools
 import os
 import re
 import tomllib
@@ -72,9 +73,15 @@ def plain(value: Any) -> Any:
     return value.tolist() if hasattr(value, "tolist") else str(value)
 
 
+@functools.cache
+def _kinds(group: Any) -> dict[str, Any]:
+    """Resolving the annotations takes ten times as long as a change."""
+    return {field.name: field.type for field in msgspec.structs.fields(group)}
+
+
 def changed(settings: S, changes: Changes) -> S:
     """A copy of `settings` with `changes`, each checked against its type and range."""
-    kinds = {field.name: field.type for field in msgspec.structs.fields(settings)}
+    kinds = _kinds(type(settings))
     (own,) = shared_out(changes, settings)
     values = {key: checked(key, value, kinds[key]) for key, value in own.items()}
     return type(settings)(**msgspec.structs.asdict(settings) | values)

@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..common.kernels import Array, cells, compiled, store, unpack
+from ..common.kernels import Array, cells, compiled, shape_of, store, unpack
 from ..plants.plant import Draw, Plant
 from ..plants.stages import Episode, Stages
 from .method import Pilot, memory_size
@@ -75,6 +75,7 @@ class Trials:
         self._tallies = np.zeros((count, len(TALLY)))
         self._tallies[:, 0] = 1
         self._queues, self.memories = np.zeros((2, count, 1))
+        self._shape = ""  # that `_code` was compiled for
 
     def run(self, plant: Plant, pilot: Pilot, weights: Array, draw: Draw, until: int) -> None:
         """Carry on up to tick `until`, with the bodies and the outside inputs of `draw`."""
@@ -92,11 +93,12 @@ class Trials:
             own = rows[part], outsides[part], until, self._reported
             return stages, pilot, draw.like, weights, *own, tuple(array[part] for array in carried)
 
-        code = compiled(_try_out, *arguments(ALL))
+        if (shape := shape_of((stages, pilot, draw.like))) != self._shape:
+            self._shape, self._code = shape, compiled(_try_out, *arguments(ALL))
         batch = max(1, BATCH_TICKS // max(until - int(self._tallies[:, 1].max()), 1))
         parts = [slice(start, start + batch) for start in range(0, len(rows), batch)]
         with ThreadPoolExecutor(self._threads) as pool:
-            list(pool.map(lambda part: code(*arguments(part)), parts))
+            list(pool.map(lambda part: self._code(*arguments(part)), parts))
 
     def outcomes(self) -> Outcomes:
         plant, (allowed, lasted, streak, goal_ticks, squares, _) = self._plant, self._tallies.T

@@ -7,6 +7,7 @@ import rigloop
 from rigloop import InputError
 from rigloop.hil.recording.reader import Recording
 from rigloop.hil.telemetry import Event
+from rigloop.plants.car import Car
 from support import ROOT, command, result_of
 
 EXAMPLE = ROOT / "examples" / "scenario.toml"
@@ -42,6 +43,19 @@ def test_evaluate_plays_a_scenario_as_a_run_does():
     tried = rigloop.evaluate("acrobot-swarm", episodes=1, **options)
     assert tried.time_to_goal_s == pytest.approx(ran.seconds - ran.seconds_in_goal + 0.002)
     assert tried.time_to_goal_s > 8
+
+
+def test_more_events_draw_no_more_scenes(monkeypatch):
+    scenes, drawn = Car.scenes, []
+    monkeypatch.setattr(Car, "scenes", lambda *given: drawn.append(given) or scenes(*given))
+
+    def draws(events):
+        drawn.clear()
+        text = "".join(f"[[event]]\nat = {at}\ngain = 1.01\n" for at in range(events))
+        rigloop.evaluate("car-fuzzy", episodes=2, scenario=scenario(text))
+        return len(drawn)
+
+    assert draws(9) == draws(1) > 0
 
 
 def test_a_scenario_that_changes_nothing_changes_no_result():
