@@ -6,9 +6,11 @@ letter case. What could mean two things is refused, with its line.
 
 import csv
 import re
+from collections.abc import Iterator
 from dataclasses import dataclass
-from itertools import chain
+from itertools import chain, islice
 
+import msgspec
 import numpy as np
 
 from .errors import InputError
@@ -44,11 +46,27 @@ def _plain(name: str) -> str:
     return re.sub(r"[\W_]+", "_", name.lower().replace("°", "_deg")).strip("_")
 
 
+class Rows:
+    """Kept packed, because as Python objects they take twenty times the room of the file."""
+
+    def __init__(self, rows: Iterator[Row]) -> None:
+        self._packs, self._count = list[bytes](), 0
+        while some := list(islice(rows, 256)):
+            self._packs.append(msgspec.msgpack.encode(some))
+            self._count += len(some)
+
+    def __len__(self) -> int:
+        return self._count
+
+    def __iter__(self) -> Iterator[Row]:
+        return chain.from_iterable(map(msgspec.msgpack.decode, self._packs))
+
+
 @dataclass(frozen=True)
 class Table:
     path: PathLike
     names: list[str]
-    rows: list[Row]
+    rows: Rows
     decimal_commas: bool  # whether a comma in a number may be one
 
     def find(self, patterns: list[str], unit: str, remedy: str) -> str:
@@ -86,7 +104,8 @@ class Table:
             for ending, factor in UNITS.get(unit, {}).items()
             if re.search(f"({ending})$", name)
         )
-        return next(factors, 1.0) * np.array([self._number(*row, index) for row in self.rows])
+        numbers = (self._number(line, cells, index) for line, cells in self.rows)
+        return next(factors, 1.0) * np.fromiter(numbers, float)
 
     def _number(self, line: int, cells: list[str], index: int) -> float:
         text = cells[index] if index < len(cells) else ""
@@ -116,9 +135,9 @@ class Table:
             (steps > longest_gap, "time jumps"),
         ):
             if wrong.any():
-                row = whole[wrong.argmax() + 1]
+                line, _ = next(islice(self.rows, whole[wrong.argmax() + 1], None))
                 raise InputError(
-                    f"{self.path}, line {self.rows[row][0]}: {what}, by {abs(steps[wrong][0]):g} s; "
+                    f"{self.path}, line {line}: {what}, by {abs(steps[wrong][0]):g} s; "
                     "rows must be in order, in seconds, or with a unit in the name, as in time_ms"
                 )
         whole = whole[np.append(True, steps > 0)] if len(whole) else whole
@@ -160,9 +179,9 @@ def _split(path: PathLike, lines: list[str], separator: str) -> Table | None:
             if len(names) * (len(lines) - lines.count("")) > MAX_CELLS:
                 raise InputError(f"{path}: more than the limit of {MAX_CELLS:,} cells")
             rest = (row for row in rows if row[1] != names and row[1][0][:1] != "#")
-            body = [_fitted(path, row, len(names)) for row in chain(first, [(line, cells)], rest)]
+            body = (_fitted(path, row, len(names)) for row in chain(first, [(line, cells)], rest))
             commas = separator != "," or not any("." in line for line in lines)
-            return Table(path, names, body, commas)
+            return Table(path, names, Rows(body), commas)
         if line > MAX_TITLE_ROWS:
             break
         if len(filled) >= 2 and not numbers:
