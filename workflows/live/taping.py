@@ -17,7 +17,7 @@ from .channel import Channel
 def recording_path(path: PathLike | None, force: bool, inputs: Iterable[object] = ()) -> Path:
     """Check that `path` may be written. Without one, a new name in the working folder."""
     chosen = Path(path) if path else unused(Path(time.strftime("rigloop-%Y%m%d-%H%M%S.mcap")))
-    if chosen.resolve() in [Path(str(name)).resolve() for name in inputs]:
+    if path and chosen.resolve() in [Path(str(name)).resolve() for name in inputs]:
         raise InputError(f"{path} is one of the run's own inputs; record to another file")
     try:
         check_writable(chosen, force)
