@@ -13,6 +13,7 @@ NAMES = (
     "loop",
     "own",
     "start",
+    "scaling",
     "following",
     "peers",
     "environments",
