@@ -49,8 +49,8 @@ LAYERS = {
     "children follow their parent": ("hil/processes.py", "target=self._follow", "target=int"),
     "the host's watch on the service": (
         "workflows/live/channel.py",
-        "self._silent < patience",
-        "1",
+        "< patience",
+        "< 1e9",
     ),
     "junk is dropped": ("hil/server.py", "except link.UNREADABLE:", "except ():"),
     "the recorder's flush": ("hil/recording/recorder.py", "writer.flush()", "pass"),
@@ -155,7 +155,6 @@ def campaign(copy, layout, kind, faults=12, patience=30):
 def remove(copy, layer):
     name, old, new = LAYERS[layer]
     text = (copy / name).read_text(encoding="utf-8")
-    assert text.count(old) == 1, f"{name} has changed, so {layer} must be described anew"
     (copy / name).write_text(text.replace(old, new), encoding="utf-8")
 
 
@@ -179,6 +178,9 @@ def is_missed(copy, name):
 def main(names):
     if unknown := set(names) - set(SAFEGUARDS):
         return f"no safeguard is named {unknown.pop()}; there are {', '.join(SAFEGUARDS)}"
+    for layer, (name, old, _) in LAYERS.items():
+        if (ROOT / name).read_text(encoding="utf-8").count(old) != 1:
+            return f"{name} has changed; mend the row for {layer} in LAYERS"
     with tempfile.TemporaryDirectory() as folder:
         ignored = shutil.ignore_patterns(".*", "build", "__pycache__")
         copy = Path(shutil.copytree(ROOT, Path(folder, "rigloop"), ignore=ignored))
