@@ -15,7 +15,9 @@ SLOW = {
     "kill any, while the run starts",
     "interrupt the run",
     "freeze the service for good",
+    "kill the owning client",
     "freeze the owning client",
+    "freeze the recorder",
     "swap the plant and back",
     "stop while learning",
 }
