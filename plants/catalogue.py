@@ -71,7 +71,8 @@ def changes_from(preset: Plant, plant: Plant) -> dict[str, Any]:
 
 
 def is_preset(name: PathLike) -> bool:
-    return str(name) in PRESETS or not is_file_name(name) or str(name) in presets()
+    """A preset comes before a file of the same name, which then has no dot."""
+    return not is_file_name(name) or ("." not in str(name) and str(name) in presets())
 
 
 def load_plant(name: PathLike | Plant, settings: Changes | None = None) -> Plant:

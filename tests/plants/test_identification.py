@@ -8,7 +8,6 @@ import motion
 import numpy as np
 import pytest
 from rigloop import InputError, load_plant
-from rigloop.common.kernels import kernel
 from rigloop.common.settings import Positive
 from rigloop.plants.catalogue import load_rig
 from rigloop.plants.identification.fit import fit
@@ -17,7 +16,7 @@ from rigloop.plants.identification.prediction import predict
 from rigloop.plants.identification.record import Stretch, joined
 from rigloop.plants.pendulum import Pendulum
 from rigloop.plants.plant import Plant, Signal
-from rigloop.plants.stages import Near, integrator
+from rigloop.plants.stages import Near, dynamics
 from rigloop.workflows.identification import with_duties
 from support import ROOT
 
@@ -117,15 +116,12 @@ def test_the_prediction_error_is_taken_at_the_ends_of_quarter_seconds():
     assert predict(Model(free), joined(free, [still])).rmse == pytest.approx(3 * 0.25**2 / 2, 1e-3)
 
 
-@kernel
+@dynamics
 class Spring(NamedTuple):
     stiffness: float
 
     def rates(self, x, forces):
         return x[1], forces[0] - self.stiffness * sin(x[0]) - x[1]
-
-    def confined(self, x):
-        return x
 
 
 class Slider(Plant, frozen=True, kw_only=True, tag="slider"):
@@ -137,9 +133,6 @@ class Slider(Plant, frozen=True, kw_only=True, tag="slider"):
 
     def body(self):
         return Spring(self.stiffness)
-
-    def stepper(self, seconds, quick):
-        return integrator("rk4", seconds)
 
     def goal(self):
         return Near((0.0, 0.0), (1.0, 1.0), (0.0, 0.0))
