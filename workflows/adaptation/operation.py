@@ -167,7 +167,10 @@ class Adaptation:
     def _identify(self, trial: Trial) -> Modelled:
         self._enter("identifying")
         model = modelled(self._start.plant, self._rig, trial.columns)
-        self._say(*wording.identified(model, self._start.plant, self._rig))
+        # A simulation's own settings are the truth, so the news is how the controller's differ.
+        known, trained = self._start.plant, self._start.file.plant
+        known = trained if type(trained) is type(known) and not self._rig else known
+        self._say(*wording.identified(model, known, self._rig))
         return model
 
     def _train(self, model: Modelled) -> ControllerFile:
