@@ -87,6 +87,7 @@ def _echo(rate, seconds):
                 ticks += 1 + pacer.wait()
                 sent = perf_counter_ns()
                 socket.send(sample)
+                system.let_others_run()
                 socket.recv()
                 trips.append(perf_counter_ns() - sent)
         socket.send(b"")

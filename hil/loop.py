@@ -89,7 +89,7 @@ class Loop:
 
     def serve(self) -> None:
         """Wait briefly for the plant. Of several samples that piled up, only the last is answered."""
-        news = self.link.news()
+        news = self.link.news(1 / self.plant.rate)
         for message in news:
             if isinstance(message, Sample):
                 self._tick(message, newest=message is news[-1])

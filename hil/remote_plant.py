@@ -2,7 +2,7 @@
 
 import statistics
 from collections.abc import Callable
-from time import perf_counter_ns
+from time import perf_counter, perf_counter_ns
 
 import zmq
 
@@ -21,7 +21,7 @@ class RemotePlant:
         self._endpoint = endpoint
         self._socket = sockets.connect(endpoint, keys)
         self._socket.rcvtimeo = WAIT_MS
-        self._inbox = sockets.Inbox(self._socket)
+        self._inbox, self._taken = sockets.Inbox(self._socket), 0.0
 
     def close(self) -> None:
         self._socket.close(linger=100)
@@ -58,14 +58,19 @@ class RemotePlant:
         except zmq.Again:
             pass  # A full queue means that the plant has stopped reading.
 
-    def news(self) -> list[Sample | Notice | Refusal]:
-        """Wait briefly for a message, and return all that have piled up."""
+    def news(self, period: float = 0.0) -> list[Sample | Notice | Refusal]:
+        """Wait briefly for a message, and return all that have piled up.
+
+        Samples that come a `period` apart cannot have, if the last one was taken on time.
+        """
         found = []
         try:
             while True:
                 if isinstance(message := _decoded(self._socket.recv()), (Sample, Notice, Refusal)):
                     found.append(message)
-                if not self._inbox.has_message():
+                now = perf_counter()
+                if now - self._taken < 1.5 * period or not self._inbox.has_message():
+                    self._taken = now
                     return found
         except zmq.Again:
             return found

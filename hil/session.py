@@ -3,6 +3,7 @@
 from math import isfinite
 from time import perf_counter_ns
 
+from ..common.system import let_others_run
 from ..plants.rig import HOLD_SECONDS
 from ..plants.simulation import Simulation
 from .faults import Fault
@@ -41,6 +42,8 @@ class Session:
             data = encode(sample)
             sent_ns = self._sent_ns[sample.tick % len(self._sent_ns)] = perf_counter_ns()
             self._port.send(data)
+            if not sample.lockstep:
+                let_others_run()  # The service shares this core, and nothing below is urgent.
 
             if pacer and self._previous_ns:
                 sample.period_error_ns = abs(sent_ns - self._previous_ns - pacer.period_ns)

@@ -48,7 +48,7 @@ class Plant:
             case link.Stop():
                 self.output, self._stopped = 0.0, True
 
-    def news(self):
+    def news(self, period=0):
         self.now += 1 / PLANT.rate
         if self.silent or not self.session:
             self.output = 0.0
