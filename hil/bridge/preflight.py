@@ -72,7 +72,7 @@ class Preflight:
                 )
         if self._plant.rail is not None:
             self._home(was_zeroed)
-        elif self._motor in self._links and self._motor not in self._hanging:
+        elif self._hangs and not (self._motor in self._hanging or self._motor.signal.wraps):
             self._say("centring the arm")
             self._drive_to(0.0)
         hardware.zeroed = True

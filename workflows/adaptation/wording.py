@@ -46,7 +46,8 @@ def identified(model: Modelled, plant: Plant, rig: Rig | None) -> list[str]:
 def trained(file: ControllerFile, warm: bool) -> str:
     how = "from its present weights" if warm else "afresh"
     spread = SPREAD * file.plant.variation
-    return f"Retrained {file.origin.recipe} {how}, with masses randomised by ±{spread:.0%}."
+    varied = f", with masses randomised by ±{spread:.0%}" * bool(getattr(file.plant, "masses", ()))
+    return f"Retrained {file.origin.recipe} {how}{varied}."
 
 
 def verified(found: Evaluation) -> str:
