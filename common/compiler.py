@@ -1,13 +1,15 @@
 """Compiles kernels with numba, and keeps the machine code on disk for the next start."""
 
+import contextlib
 import functools
+import gc
 import hashlib
 import os
 import pickle
 import sys
 import tempfile
 import threading
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from pathlib import Path
 from types import FunctionType
 from typing import Any
@@ -25,7 +27,7 @@ _dispatchers: list[Any] = []  # An entry point is valid only while its dispatche
 
 
 def compile_for(function: Callable[..., Any], examples: tuple[Any, ...]) -> Callable[..., Any]:
-    with _lock:
+    with _lock, _uncollected():
         while kernels.unregistered:
             tuples.register(kernels.unregistered.pop())
         own = any(map(_is_foreign, examples))
@@ -38,6 +40,18 @@ def compile_for(function: Callable[..., Any], examples: tuple[Any, ...]) -> Call
             if not own:
                 raise
             raise InputError(explained(error, _files_of(foreign))) from None
+
+
+@contextlib.contextmanager
+def _uncollected() -> Iterator[None]:
+    """numba makes so many objects that collecting among them takes a sixth of its time."""
+    collecting = gc.isenabled()
+    gc.disable()
+    try:
+        yield
+    finally:
+        if collecting:
+            gc.enable()
 
 
 def _is_foreign(tree: Any) -> bool:

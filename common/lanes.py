@@ -23,7 +23,7 @@ INTEGERS = ir.VectorType(ir.IntType(32), LANES)
 BITS = ir.VectorType(ir.IntType(1), LANES)
 FAST = ("contract", "reassoc", "arcp", "nsz", "afn")  # all but "no NaN" and "no infinity"
 INLINE: dict[str, Any] = {
-    "jit_options": {"forceinline": True, "error_model": "numpy"},
+    "jit_options": {"forceinline": True, "no_cfunc_wrapper": True, "error_model": "numpy"},
     "strict": False,
 }
 
