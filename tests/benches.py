@@ -2,12 +2,15 @@
 
 import contextlib
 import functools
+import os
+import tempfile
 import threading
 from pathlib import Path
 
 import rigloop
 import tomlkit
 from chips import EmulatedUno
+from rigloop.controllers.files import ControllerFile
 from rigloop.hil.virtual.emulator import Emulator
 from rigloop.hil.virtual.faults import Faults
 from rigloop.hil.virtual.world import as_built
@@ -20,6 +23,7 @@ RECIPES = {
     "cartpole": "cartpole-swarm",
     "car": "car-fuzzy",
 }
+_folder = tempfile.TemporaryDirectory()
 
 
 def example(name):
@@ -28,9 +32,12 @@ def example(name):
 
 @functools.cache
 def trained(name):
-    return rigloop.train(
-        RECIPES[name], plant=example(name), settings={} if name == "car" else {"attempts": 1}
-    ).controller
+    """Under check.py, the workers share one training."""
+    saved = Path(os.environ.get("RIGLOOP_TESTS_FOLDER", _folder.name), f"{name}.npz")
+    if not saved.exists():
+        settings = {} if name == "car" else {"attempts": 1}
+        rigloop.train(RECIPES[name], plant=example(name), settings=settings).controller.save(saved)
+    return ControllerFile.from_bytes(saved.read_bytes(), RECIPES[name])
 
 
 class Watched(Emulator):

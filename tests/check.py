@@ -9,7 +9,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SETTINGS, TESTS = ROOT / "pyproject.toml", ROOT / "tests"
-WORKERS = ["-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]  # conftest.py sets the order.
+# Tests often wait on another process, so three workers keep two cores busy. conftest.py sets the order.
+WORKERS = ["-n", "3", "--dist", "loadfile", "--no-loadscope-reorder"]
 ARMING = ["--confcutdir", TESTS, TESTS / "hil" / "test_guard.py", TESTS / "hil" / "test_warden.py"]
 CHECKS = [
     ["ruff", "check", ROOT],
@@ -22,11 +23,10 @@ CHECKS = [
 ]
 
 if __name__ == "__main__":
-    os.environ.setdefault(
-        "OPENBLAS_NUM_THREADS", "1"
-    )  # More would spin on the other worker's core.
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")  # More would spin on a worker's core.
     # Away from the checkout, so that only what was installed can be found.
     with tempfile.TemporaryDirectory() as elsewhere:
+        os.environ["RIGLOOP_TESTS_FOLDER"] = elsewhere
         for tool, *arguments in CHECKS:
             program = Path(sysconfig.get_path("scripts"), tool)
             if status := subprocess.call([program, *arguments], cwd=elsewhere):
