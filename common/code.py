@@ -11,7 +11,6 @@ import shlex
 import sys
 import traceback
 from collections.abc import Iterator
-from importlib.machinery import ModuleSpec, SourceFileLoader
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -64,7 +63,6 @@ def run_file(path: Path, source: bytes | None = None) -> ModuleType:
     """The file as it is now, or as `source`. Its module's name follows its text, in every process."""
     source = read_bytes(path, megabytes=1) if source is None else source
     module = ModuleType(_name_of(source))
-    module.__spec__ = ModuleSpec(module.__name__, SourceFileLoader(module.__name__, str(path)))
     module.__file__, sys.modules[module.__name__] = str(path), module
     if str(path.parent) not in sys.path:
         sys.path.append(str(path.parent))  # so that it can import the files beside it

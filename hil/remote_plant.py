@@ -9,7 +9,7 @@ import zmq
 from ..common.errors import InputError
 from ..common.files import PathLike
 from . import link, sockets
-from .link import Hello, Notice, Ping, Refusal, Sample, Welcome, encode
+from .link import Bye, Hello, Notice, Ping, Refusal, Sample, Welcome, encode
 from .sockets import NO_WAIT
 
 REOPEN_SECONDS = 10.0  # for a bridge that has to open its port again
@@ -25,6 +25,16 @@ class RemotePlant:
 
     def close(self) -> None:
         self._socket.close(linger=100)
+
+    def leave(self, patience: float) -> None:
+        """Free the plant for another service. The echo shows that it has heard, before this one ends."""
+        self.send(Bye())
+        self.send(Ping())
+        deadline = perf_counter_ns() + round(patience * 1e9)
+        while perf_counter_ns() < deadline and self._inbox.has_message(deadline):
+            if isinstance(_decoded(self._socket.recv()), Ping | Refusal):
+                break
+        self.close()
 
     def hello(self, patience: float, alive: Callable[[], bool]) -> Welcome:
         """Wait for up to `patience` seconds, and only while the server is `alive`."""

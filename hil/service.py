@@ -16,7 +16,7 @@ from ..controllers.runner import is_loaded
 from . import sockets
 from .core import Core, new_runner
 from .guard import State
-from .link import Bye, Change, Pace, Ping, encode
+from .link import Change, Pace, Ping, encode
 from .loop import Loop
 from .orders import (
     Adopt,
@@ -38,6 +38,7 @@ from .warden import Warden
 
 LEASE_SECONDS = 1.0  # An armed plant stops when its owner has been silent for this long.
 RESTING_LEASE_SECONDS = 10.0  # With the motor off between episodes, its host may be compiling.
+BYE_SECONDS = 0.3
 ORDER_SECONDS, REPORT_SECONDS, PING_SECONDS = 0.002, 0.02, 0.5  # between each
 
 
@@ -221,8 +222,7 @@ class Service:
     def _leave_plant(self) -> None:
         if self._attached:
             self._loop.end()
-            self._loop.link.send(Bye())
-            self._loop.link.close()
+            self._loop.link.leave(patience=0 if self._loop.lost else BYE_SECONDS)
 
     def _report(self, refusal: str = "", arrays: Any = (), busy: bool = False) -> None:
         progress = self._loop.progress() if self._attached else Progress()
