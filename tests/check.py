@@ -9,8 +9,8 @@ from pathlib import Path
 
 ROOT = Path(__file__).resolve().parents[1]
 SETTINGS, TESTS = ROOT / "pyproject.toml", ROOT / "tests"
-# Tests often wait on another process, so three workers keep two cores busy. conftest.py sets the order.
-WORKERS = ["-n", "3", "--dist", "loadfile", "--no-loadscope-reorder"]
+# A third worker starves the tests that keep real time. conftest.py sets the order.
+WORKERS = ["-n", "2", "--dist", "loadfile", "--no-loadscope-reorder"]
 ARMING = ["--confcutdir", TESTS, TESTS / "hil" / "test_guard.py", TESTS / "hil" / "test_warden.py"]
 CHECKS = [
     ["ruff", "check", ROOT],
