@@ -9,6 +9,7 @@ import math
 import jax
 import jax.numpy as jnp
 import numpy as np
+from jax_rollouts import if_any
 from rigloop.common.lane_maths import COSINE, SINE
 from rigloop.plants.mechanism import SLIP_SPEED
 
@@ -31,7 +32,7 @@ def _wrap(angle):
     return angle - math.tau * jnp.rint(angle * (1 / math.tau))
 
 
-def prepared(plant, pilot, ticks, weights, draw):
+def prepared(plant, pilot, ticks, weights, draw, skipping):
     """A call that scores every row of `weights` on every episode of `draw`."""
     law, h, observer = pilot.law, pilot.period, pilot.estimator.gain
     model = [
@@ -78,8 +79,7 @@ def prepared(plant, pilot, ticks, weights, draw):
         cost = jnp.where(near, _dot(modes, modes), 1e9)
         return (sin1, sin2, sin12), (cos1, cos2), surplus, straight, cost, e1, e2
 
-    def decide(w, enter, leave, x, caught):
-        sines, cosines, surplus, straight, cost, *_ = look(model, x)
+    def swing(w, x, sines, cosines, surplus):
         focused = surplus * (3 + w[3] ** 2)
         even = (*cosines, focused / (1 + abs(focused)))
         odd = (*sines, x[3] * law.per_speed[0], x[2] * law.per_speed[1])
@@ -87,8 +87,13 @@ def prepared(plant, pilot, ticks, weights, draw):
         spread = 1 + _dot(even, even)
         for j, (z, sign) in enumerate(itertools.product(even, (2, -2))):
             drive += jnp.exp(sign * z - spread) * _dot(odd, w[4 + 5 * j : 9 + 5 * j])
+        return limit * jnp.tanh(drive)
+
+    def decide(w, enter, leave, x, caught):
+        *seen, straight, cost, _, _ = look(model, x)
         caught = cost < jnp.where(caught, leave, enter)
-        command = jnp.where(caught, -_dot(law.catch.gain, straight), limit * jnp.tanh(drive))
+        swung = if_any(~caught, lambda: swing(w, x, *seen)) if skipping else swing(w, x, *seen)
+        command = jnp.where(caught, -_dot(law.catch.gain, straight), swung)
         return jnp.clip(command, -limit, limit), caught
 
     def episode(w, row):
@@ -117,5 +122,5 @@ def prepared(plant, pilot, ticks, weights, draw):
     rows, _ = draw.rows(1 / h, whole_ticks=False)
     tables = np.repeat(weights, len(rows), axis=0), np.tile(rows, (len(weights), 1))
     columns = [[jnp.asarray(column, jnp.float32) for column in table.T] for table in tables]
-    function = jax.jit(jax.vmap(episode))
+    function = jax.jit(jax.vmap(episode, axis_name="episode"))
     return lambda: function(*columns).block_until_ready()

@@ -22,6 +22,7 @@ import numpy as np
 from rigloop.common import kernels, lane_maths
 from rigloop.controllers.method import Now, memory_size
 from rigloop.controllers.swarm import gaussian_grid as grid
+from rigloop.controllers.swarm.rbf_lqr import SwingUp
 from rigloop.plants.stages import Stages
 
 LIBRARY = {"sin": jnp.sin, "cos": jnp.cos, "exp": jnp.exp, "tanh": jnp.tanh}
@@ -85,8 +86,20 @@ def _either(plain, traced):
     )
 
 
+def if_any(condition, work):
+    """`work()` if the condition holds in any episode of the whole batch, or else zero."""
+    needed = jax.lax.psum(jnp.int32(condition), "episode") > 0
+    return jax.lax.cond(needed, work, lambda: jnp.float32(0))
+
+
 @contextlib.contextmanager
-def _traceable(maths):
+def _traceable(maths, skipping=False):
+    """With `skipping`, a swing-up is left out while every episode is caught, as rigloop does."""
+    asked, swing = [], SwingUp.swing
+
+    def swing_if_needed(*given):
+        return if_any(asked[-1], lambda: swing(*given))
+
     names = {name: _either(getattr(math, name), function) for name, function in maths.items()} | {
         "sqrt": _either(math.sqrt, jnp.sqrt),
         "min": _either(min, jnp.minimum),
@@ -94,8 +107,11 @@ def _traceable(maths):
         "where": _either(kernels.where, jnp.where),
         "clip": _either(kernels.clip, jnp.clip),
         "nearest": _either(kernels.nearest, jnp.rint),
-        "power_of_two": lambda power: ((jnp.int32(power) + 127) << 23).view(jnp.float32),
+        "doubled": lambda x, times: (x.view(jnp.int32) + (jnp.int32(times) << 23)).view(
+            jnp.float32
+        ),
         "store": _store,
+        "anywhere": lambda condition: asked.append(condition) or True,
         "uniform": _uniform,
         "normal": lambda seed, at: 2 * sum(_uniform(seed, at + i) for i in range(3)) - 3,
     }
@@ -106,6 +122,7 @@ def _traceable(maths):
         for owner, name, value in (
             (lane_maths, "math", mock.Mock(wraps=math, tau=math.tau, exp=names["exp"])),
             (Now, "turn", lambda now, each: 1 + jnp.floor(now.tick * now.period / each + 1e-6)),
+            (SwingUp, "swing", swing_if_needed if skipping else swing),
             (Stages, "pushes", lambda self, outside, tick: getattr(tick, "forces", outside)),
         ):
             stack.enter_context(mock.patch.object(owner, name, value))
@@ -158,7 +175,7 @@ def _episode(parts, ticks, like, queue_length, weights, row, outside):
     return jax.lax.scan(later, carry, jnp.arange(1, ticks))[0][-1]
 
 
-def prepared(parts, ticks, weights, draw, form):
+def prepared(parts, ticks, weights, draw, form, skipping):
     """A call that scores every row of `weights` on every episode of `draw`."""
     rows, queue_length = draw.rows(1 / parts[1].period, whole_ticks=False)
     assert draw.outside.shape[1] > 1 or not draw.outside.any()
@@ -171,8 +188,12 @@ def prepared(parts, ticks, weights, draw, form):
         np.tile(draw.outside, (len(weights), 1, 1)).transpose(1, 2, 0), jnp.float32
     )
     function = functools.partial(_episode, parts, ticks, draw.like, queue_length)
-    with _traceable(FORMS[form]), mock.patch.object(grid.Grid, "decide", _grid_as_matrix):
-        ready = jax.jit(jax.vmap(function, (0, 0, 2))).lower(*columns, outside).compile()
+    with _traceable(FORMS[form], skipping), mock.patch.object(grid.Grid, "decide", _grid_as_matrix):
+        ready = (
+            jax.jit(jax.vmap(function, (0, 0, 2), axis_name="episode"))
+            .lower(*columns, outside)
+            .compile()
+        )
     return lambda: ready(*columns, outside).block_until_ready()
 
 

@@ -10,6 +10,7 @@ from rigloop.controllers.files import read_controller
 from rigloop.controllers.fuzzy.gradient import Comfort
 from rigloop.controllers.recipes import RECIPES
 from rigloop.controllers.rollouts import Rollouts
+from rigloop.controllers.swarm.rbf_lqr import ENTER, SwingUp
 
 # Whether each runs its trained weights. The others would end their episodes early.
 TRAINED = {
@@ -22,14 +23,14 @@ TRAINED = {
 }
 
 
-def best_time(function, repeats=5):
-    function()
-    times = []
-    for _ in range(repeats):
+def best_times(functions, repeats=5):
+    """They take turns, so that the machine's noise falls on all alike."""
+    times = np.zeros((repeats + 1, len(functions)))
+    for turn, which in np.ndindex(times.shape):
         began = time.perf_counter()
-        function()
-        times.append(time.perf_counter() - began)
-    return min(times)
+        functions[which]()
+        times[turn, which] = time.perf_counter() - began
+    return times[1:].min(axis=0)
 
 
 @kernel
@@ -48,7 +49,7 @@ def peak_multiplications():
     """In a second, from independent multiply-adds that never leave the registers."""
     memory, count = lane_zeros(8), 1_000_000
     spin = compiled(_spin, memory, count)
-    return 8 * LANES * count / best_time(lambda: spin(memory, count), 20)
+    return 8 * LANES * count / best_times([lambda: spin(memory, count)], 20)[0]
 
 
 class Problem:
@@ -58,6 +59,7 @@ class Problem:
         pilot = method.pilot(plant, method.rate(plant))
         objective = Comfort() if name == "car-fuzzy" else learner.objective(plant, pilot)
         self.parts = plant.stages(1 / pilot.period, quick=True), pilot, objective
+        self.swings_up = isinstance(pilot.law, SwingUp)
         self.ticks = round(0.6 * plant.duration / pilot.period)
         centre = (
             read_controller(name).weights if TRAINED[name] else np.zeros(method.weight_count(plant))
@@ -65,44 +67,56 @@ class Problem:
         self.weights = centre + 0.001 * random.standard_normal((episodes // 32, len(centre)))
         self.draw, self.steps = plant.draw(random, 32), episodes * self.ticks
 
-    def ours(self, threads=1):
-        """Million steps a second, and the mean score."""
-        _, pilot, objective = self.parts
+    def ours(self, threads=1, never_caught=False):
+        """A call that gives the scores, and how many steps it takes."""
+        (_, pilot, objective), weights = self.parts, self.weights.copy()
+        if never_caught and self.swings_up:
+            weights[:, ENTER] = -8 / 1.5
         rollouts = Rollouts(self.plant, pilot, objective, self.ticks * pilot.period, threads)
-        score, steps = rollouts(self.weights, self.draw).mean(), rollouts.steps
-        return steps / best_time(lambda: rollouts(self.weights, self.draw)) / 1e6, score
+        rollouts(weights, self.draw)
+        return lambda: rollouts(weights, self.draw), rollouts.steps
+
+
+def _two_threads(name):
+    problem = Problem(name, 16384)
+    one, two = best_times([problem.ours(threads)[0] for threads in (1, 2)], 20)
+    return one / two
 
 
 def main(quick):
-    large = {name: Problem(name, 4096) for name in TRAINED}
-    scaling = {name: problem.ours(2)[0] / problem.ours(1)[0] for name, problem in large.items()}
+    scaling = {name: _two_threads(name) for name in TRAINED}
     os.sched_setaffinity(0, {max(os.sched_getaffinity(0))})  # before JAX sizes its thread pool
     import jax_rollouts  # noqa: I001 (It sets XLA's flags, so it comes first.)
     import jax_acrobot
 
-    def theirs(name, episodes):
-        """The best form's speed, and that with the library's maths."""
-        problem, speeds = Problem(name, episodes), {}
-        given, (_, score) = (problem.ticks, problem.weights, problem.draw), problem.ours()
-        calls = {
-            form: jax_rollouts.prepared(problem.parts, *given, form) for form in jax_rollouts.FORMS
-        }
-        if name == "acrobot-swarm":
-            calls["written out"] = jax_acrobot.prepared(problem.plant, problem.parts[1], *given)
-        for form, call in calls.items():
-            speeds[form] = problem.steps / best_time(call, 3) / 1e6
+    def speeds(name, episodes):
+        """Million steps a second: ours, the best form's, and the best with the library's maths."""
+        problem, forms = Problem(name, episodes), {}
+        given, (ours, steps) = (problem.ticks, problem.weights, problem.draw), problem.ours()
+        for skipping in {False, problem.swings_up}:
+            for form in jax_rollouts.FORMS:
+                forms[form, skipping] = jax_rollouts.prepared(problem.parts, *given, form, skipping)
+            if name == "acrobot-swarm":
+                pilot = problem.parts[1]
+                forms["written", skipping] = jax_acrobot.prepared(
+                    problem.plant, pilot, *given, skipping
+                )
+        score = ours().mean()
+        for call in forms.values():
             assert abs(call().mean() - score) <= 0.05 * abs(score), f"{name}: the loops disagree"
-        return max(speeds.values()), speeds["library"]
+        our_time, *times = best_times([ours, *forms.values()])
+        library = min(t for (form, _), t in zip(forms, times, strict=True) if form == "library")
+        return (
+            np.array([steps / our_time, problem.steps / min(times), problem.steps / library]) / 1e6
+        )
 
     def row(name):
-        problem = Problem(name, 1024)
         sizes = (1024,) if quick else (256, 1024, 4096)
-        (best, library), (speed, _) = (
-            np.max([theirs(name, n) for n in sizes], axis=0),
-            problem.ours(),
-        )
+        speed, best, library = np.max([speeds(name, size) for size in sizes], axis=0)
+        problem = Problem(name, 1024)
         count = jax_rollouts.multiplications(problem.parts, problem.weights[0], problem.draw)
-        limit = f"{speed * 1e6 * count / peak:.0%}"
+        call, steps = problem.ours(never_caught=True)
+        limit = f"{steps / best_times([call], 20)[0] * count / peak:.0%}"
         return name, speed, best, speed / best, speed / library, count, limit, scaling[name]
 
     peak = peak_multiplications()

@@ -8,19 +8,20 @@ This module does not import numba: commands that compile nothing start without i
 """
 
 import contextlib
+import functools
 import hashlib
 import struct
 import sys
 from collections.abc import Callable
 from math import tau
-from operator import mul
+from operator import and_, mul
 from pathlib import Path
 from typing import Any, NamedTuple, TypeAlias, TypeVar
 
 import numpy as np
 from numpy.typing import NDArray
 
-Real: TypeAlias = Any  # a float64, or one float32 for each of LANES episodes
+Real: TypeAlias = Any  # a float64, or one float32 for each of many episodes
 Truth: TypeAlias = Any  # what comparing Reals gives
 Vector: TypeAlias = tuple[Real, ...]
 Cells: TypeAlias = Any  # a one-dimensional array of Reals
@@ -54,6 +55,13 @@ def compiled(function: Callable[..., T], *examples: Any) -> Callable[..., T]:
     return compile_for(function, examples)
 
 
+def has_wide_registers() -> bool:
+    """Whether this processor has the room for twice LANES in each value."""
+    from llvmlite.binding import get_host_cpu_features
+
+    return bool(get_host_cpu_features().get("avx512f"))
+
+
 def where(condition: Truth, if_true: Real, if_false: Real) -> Real:
     return if_true if condition else if_false
 
@@ -81,31 +89,36 @@ def total(values: Vector) -> Real:
     return sum(values)
 
 
+def every(conditions: tuple[Truth, ...]) -> Truth:
+    return functools.reduce(and_, conditions)
+
+
 @kernel
 def dot(a: Vector, b: Vector) -> Real:
     return total(each(mul, a, b))
 
 
-class _Whole(NamedTuple):
+class Whole(NamedTuple):
     """Wraps a tuple that `each` should pass to every call, and not take apart."""
 
     value: Any
 
 
 @kernel
-def _row_times(row: Vector, vector: _Whole) -> Real:
+def _row_times(row: Vector, vector: Whole) -> Real:
     return dot(row, vector.value)
 
 
 @kernel
 def times(matrix: tuple[Vector, ...], vector: Vector) -> Vector:
-    return each(_row_times, matrix, _Whole(vector))
+    return each(_row_times, matrix, Whole(vector))
 
 
 @kernel
 def clip(value: Real, low: Real, high: Real) -> Real:
     """NaN stays NaN, for the guard to catch. `min` and `max` would make it a full command."""
-    return where(value < low, low, where(value > high, high, value))
+    capped = where(value > high, high, value)
+    return where(capped < low, low, capped)
 
 
 @kernel
@@ -136,14 +149,14 @@ def unpack(like: T, source: Cells, start: int) -> T:
 
 
 def cells(array: Array) -> Cells:
-    """View a float32 array of shape (n, LANES), or any array of shape (n,), as n Reals.
+    """View an array of shape (n,), or a float32 one of (n, LANES) or (n, 2, LANES), as n Reals.
 
     The view does not own its memory, so passing it around costs no reference counting.
     """
     raise TypeError("cells works only in compiled code")
 
 
-def lane_cells(count: int) -> Cells:
+def lane_cells(count: int, like: Cells) -> Cells:
     """Room on the stack for `count` lanes. If that is a known number, they can stay in registers."""
     raise TypeError("lane_cells works only in compiled code")
 

@@ -13,8 +13,9 @@ from llvmlite import ir
 from numba import types
 from numba.extending import intrinsic, overload
 
+from .inlining import INLINE
 from .kernels import Real, Vector, clip, floats, kernel, nearest, normal, uniform, where
-from .lanes import FLOATS, INLINE, INTEGERS, fill, lanes, power_of_two
+from .lanes import WIDTHS, WORD, doubled, fill
 
 
 def _fit(function: Callable[..., Any], degree: int, low: float, high: float) -> Vector:
@@ -54,7 +55,7 @@ def _exp(x: Real) -> Real:
     # The bound keeps products of a few results clear of subnormal numbers, which are slow.
     power = clip(x * (1 / math.log(2)), -30.0, 30.0)
     whole = nearest(power)
-    return power_of_two(whole) * _horner(_EXP2, power - whole)
+    return doubled(_horner(_EXP2, power - whole), whole)
 
 
 def _tanh(x: Real) -> Real:
@@ -69,7 +70,7 @@ def _atan(x: Real) -> Real:
 
 
 def _for_lanes(function: Any, implementation: Any) -> None:
-    overload(function, **INLINE)(lambda x: implementation if x == lanes else None)
+    overload(function, **INLINE)(lambda x: implementation if x in WIDTHS else None)
 
 
 _for_lanes(math.sin, _sin)
@@ -84,8 +85,6 @@ def _hashed(typing: Any, seed: Any, counter: Any) -> Any:
     """23 well-mixed bits as a Real, by two rounds of multiply and shift on each half of the key."""
 
     def emit(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        word = ir.IntType(32)
-
         def mixed(bits: Any) -> Any:
             for factor in (0x85EBCA6B, 0xC2B2AE35):
                 bits = builder.mul(bits, constant(bits, factor))
@@ -93,13 +92,14 @@ def _hashed(typing: Any, seed: Any, counter: Any) -> Any:
             return bits
 
         def constant(like: Any, value: int) -> Any:
-            return word(value) if like.type == word else fill(builder, word(value))
+            return WORD(value) if like.type == WORD else fill(builder, WORD(value), seed.count)
 
-        count = mixed(builder.add(builder.trunc(values[1], word), word(0x9E3779B9)))
-        if seed == lanes:
-            key, count, real = builder.fptosi(values[0], INTEGERS), fill(builder, count), FLOATS
+        count = mixed(builder.add(builder.trunc(values[1], WORD), WORD(0x9E3779B9)))
+        if seed in WIDTHS:
+            count, real = fill(builder, count, seed.count), seed.vector
+            key = builder.fptosi(values[0], count.type)
         else:
-            key, real = builder.fptosi(values[0], word), ir.DoubleType()
+            key, real = builder.fptosi(values[0], WORD), ir.DoubleType()
         bits = mixed(builder.add(mixed(key), count))
         return builder.sitofp(builder.lshr(bits, constant(bits, 9)), real)
 
@@ -121,4 +121,4 @@ def _normal(seed: Any, counter: Any) -> Any:
         radius = math.sqrt(-2.0 * math.log(uniform(seed, counter)))
         return radius * math.cos(math.tau * uniform(seed, counter + 1))
 
-    return sum_of_three if seed == lanes else box_muller
+    return sum_of_three if seed in WIDTHS else box_muller

@@ -1,4 +1,4 @@
-"""The lanes type: LANES float32 numbers that numba treats as one, in vector registers.
+"""The lanes type: LANES float32 numbers, or twice as many, that numba treats as one.
 
 Kernels written for single numbers run on it unchanged, so training simulates many episodes in
 each instruction without relying on LLVM to discover that it can.
@@ -18,64 +18,65 @@ from numba.extending import lower_builtin, lower_cast, models, register_model
 
 from .kernels import LANES, anywhere, nearest, where
 
-FLOATS = ir.VectorType(ir.FloatType(), LANES)
-INTEGERS = ir.VectorType(ir.IntType(32), LANES)
-BITS = ir.VectorType(ir.IntType(1), LANES)
+WORD = ir.IntType(32)
 FAST = ("contract", "reassoc", "arcp", "nsz", "afn")  # all but "no NaN" and "no infinity"
-INLINE: dict[str, Any] = {
-    "jit_options": {"forceinline": True, "no_cfunc_wrapper": True, "error_model": "numpy"},
-    "strict": False,
-}
 
 
 class LanesType(types.Type):
-    """A vector that a single value of the type `single` converts to, by filling every lane."""
+    """A vector that a single number, or a single truth, converts to by filling every lane."""
 
-    def __init__(self, name: str, single: type) -> None:
-        super().__init__(name)
-        self.single = single
+    def __init__(self, single: Any, count: int) -> None:
+        super().__init__(f"lanes({single}, {count})")
+        self.single, self.count, self.bitwidth = single, count, 32 * count
+        is_mask = single == types.boolean
+        self.vector = ir.VectorType(ir.IntType(1) if is_mask else ir.FloatType(), count)
+        self._sources = types.Boolean if is_mask else types.Number
 
     def can_convert_from(self, context: Any, other: Any) -> Any:
-        return Conversion.safe if isinstance(other, self.single) else None
+        return Conversion.safe if isinstance(other, self._sources) else None
 
 
-lanes = LanesType("lanes", types.Number)
-mask = LanesType("mask", types.Boolean)
+WIDTHS = LanesType(types.float32, LANES), LanesType(types.float32, 2 * LANES)
 
 
 @register_model(LanesType)
 class _Model(models.PrimitiveModel):
     def __init__(self, manager: Any, kind: LanesType) -> None:
-        super().__init__(manager, kind, FLOATS if kind == lanes else BITS)
+        super().__init__(manager, kind, kind.vector)
 
 
-def fill(builder: Any, value: Any) -> Any:
-    empty = ir.Constant(ir.VectorType(value.type, LANES), ir.Undefined)
-    first = builder.insert_element(empty, value, ir.IntType(32)(0))
-    return builder.shuffle_vector(first, empty, ir.Constant(INTEGERS, None))
+def fill(builder: Any, value: Any, count: int) -> Any:
+    empty = ir.Constant(ir.VectorType(value.type, count), ir.Undefined)
+    first = builder.insert_element(empty, value, WORD(0))
+    return builder.shuffle_vector(first, empty, ir.Constant(ir.VectorType(WORD, count), None))
 
 
 @lower_cast(types.Number, LanesType)
 @lower_cast(types.Boolean, LanesType)
 def _fill(context: Any, builder: Any, source: Any, target: Any, value: Any) -> Any:
-    single = types.float32 if target == lanes else types.boolean
-    return fill(builder, context.cast(builder, value, source, single))
+    return fill(builder, context.cast(builder, value, source, target.single), target.count)
 
 
-def _define(function: Any, signature: Any, emit: Callable[..., Any]) -> None:
-    """Make `function` emit instructions whenever one of its arguments is a vector."""
+def _define(function: Any, form: str, emit: Callable[..., Any]) -> None:
+    """Make `function` emit instructions whenever one of its arguments is a vector.
+
+    `form` has a letter for the result, then one for each argument: lanes, a mask, or a boolean.
+    """
+    signatures = []
+    for lanes in WIDTHS:
+        kinds = {"l": lanes, "m": LanesType(types.boolean, lanes.count), "b": types.boolean}
+        result, *given = (kinds[letter] for letter in form.replace(" ", ""))
+        signatures.append(result(*given))
+        lower_builtin(function, *given)(lambda _, builder, __, values: emit(builder, *values))
 
     class Template(AbstractTemplate):
         key = function
 
         def generic(self, arguments: Any, keywords: Any) -> Any:
-            fits = len(arguments) == len(signature.args) and all(
-                map(self.context.can_convert, arguments, signature.args)
-            )
-            return signature if fits and {lanes, mask} & set(arguments) else None
+            if any(isinstance(argument, LanesType) for argument in arguments):
+                return self.context.resolve_overload(function, signatures, arguments, keywords)
 
     infer_global(function)(Template)
-    lower_builtin(function, *signature.args)(lambda _, builder, __, values: emit(builder, *values))
 
 
 def _instruction(name: str, **options: Any) -> Callable[..., Any]:
@@ -84,8 +85,12 @@ def _instruction(name: str, **options: Any) -> Callable[..., Any]:
 
 def _intrinsic(name: str) -> Callable[..., Any]:
     def emit(builder: Any, *values: Any) -> Any:
-        kind = ir.FunctionType(FLOATS, [FLOATS] * len(values))
-        function = cgutils.get_or_insert_function(builder.module, kind, f"llvm.{name}.v{LANES}f32")
+        vector = values[0].type
+        kind, full_name = (
+            ir.FunctionType(vector, [vector] * len(values)),
+            f"llvm.{name}.v{vector.count}f32",
+        )
+        function = cgutils.get_or_insert_function(builder.module, kind, full_name)
         return builder.call(function, values, fastmath=FAST)
 
     return emit
@@ -100,35 +105,36 @@ def _extreme(sign: str) -> Callable[..., Any]:
 
 
 def _any_set(builder: Any, bits: Any) -> Any:
-    return cgutils.is_not_null(builder, builder.bitcast(bits, ir.IntType(LANES)))
+    return cgutils.is_not_null(builder, builder.bitcast(bits, ir.IntType(bits.type.count)))
 
 
-def power_of_two(exponent: Any) -> Any:
-    """2 to a whole power from -126 to 127."""
-    return 2.0**exponent
+def doubled(value: Any, times: Any) -> Any:
+    """`value` · 2 to a whole power. Both it and the result must be normal float32 numbers."""
+    return value * 2.0**times
 
 
-def _exponent_bits(builder: Any, exponent: Any) -> Any:
-    biased = builder.add(builder.fptosi(exponent, INTEGERS), INTEGERS([127] * LANES))
-    return builder.bitcast(builder.shl(biased, INTEGERS([23] * LANES)), FLOATS)
+def _add_to_exponent(builder: Any, value: Any, times: Any) -> Any:
+    words = ir.VectorType(WORD, value.type.count)
+    exponent = builder.shl(builder.fptosi(times, words), words([23] * words.count))
+    return builder.bitcast(builder.add(builder.bitcast(value, words), exponent), value.type)
 
 
 for _name, _code in {"add": "fadd", "sub": "fsub", "mul": "fmul", "truediv": "fdiv"}.items():
     for _prefix in ("", "i"):
         # Only a product may assume a number, so that a known zero drops its term. Sums keep NaN.
         _emit = _instruction(_code, flags=(*FAST, "nnan") if _name == "mul" else FAST)
-        _define(getattr(operator, _prefix + _name), lanes(lanes, lanes), _emit)
+        _define(getattr(operator, _prefix + _name), "l ll", _emit)
 for _name, _sign in {"lt": "<", "le": "<=", "gt": ">", "ge": ">=", "eq": "=="}.items():
-    _define(getattr(operator, _name), mask(lanes, lanes), _comparison(_sign))
-_define(operator.and_, mask(mask, mask), _instruction("and_"))
-_define(operator.or_, mask(mask, mask), _instruction("or_"))
-_define(operator.neg, lanes(lanes), _instruction("fneg", flags=FAST))
-_define(operator.pow, lanes(lanes, lanes), _intrinsic("pow"))
-_define(abs, lanes(lanes), _intrinsic("fabs"))
-_define(min, lanes(lanes, lanes), _extreme("<"))
-_define(max, lanes(lanes, lanes), _extreme(">"))
-_define(math.sqrt, lanes(lanes), _intrinsic("sqrt"))
-_define(nearest, lanes(lanes), _intrinsic("rint"))
-_define(power_of_two, lanes(lanes), _exponent_bits)
-_define(where, lanes(mask, lanes, lanes), _instruction("select"))
-_define(anywhere, types.boolean(mask), _any_set)
+    _define(getattr(operator, _name), "m ll", _comparison(_sign))
+_define(operator.and_, "m mm", _instruction("and_"))
+_define(operator.or_, "m mm", _instruction("or_"))
+_define(operator.neg, "l l", _instruction("fneg", flags=FAST))
+_define(operator.pow, "l ll", _intrinsic("pow"))
+_define(abs, "l l", _intrinsic("fabs"))
+_define(min, "l ll", _extreme("<"))
+_define(max, "l ll", _extreme(">"))
+_define(math.sqrt, "l l", _intrinsic("sqrt"))
+_define(nearest, "l l", _intrinsic("rint"))
+_define(doubled, "l ll", _add_to_exponent)
+_define(where, "l mll", _instruction("select"))
+_define(anywhere, "b m", _any_set)

@@ -23,12 +23,13 @@ from numba.extending import (
     unbox,
 )
 
+from .inlining import INLINE
 from .kernels import (
-    LANES,
     Packed,
     anywhere,
     cells,
     each,
+    every,
     lane_cells,
     nearest,
     opened,
@@ -37,9 +38,7 @@ from .kernels import (
     unpack,
     where,
 )
-from .lanes import FLOATS, INLINE, LanesType, lanes
-
-_LANE_CELLS = types.Array(lanes, 1, "C", aligned=False)
+from .lanes import WIDTHS, LanesType
 
 
 def _builtin(function: Any) -> Any:
@@ -94,17 +93,20 @@ def _each(typing: Any, function: Any, *kinds: Any) -> Any:
     return result, emit
 
 
-@_builtin(total)
-def _total(typing: Any, kinds: Any) -> Any:
+def _fold(operation: Any, typing: Any, kinds: Any) -> Any:
     def emit(context: Any, builder: Any, values: Any) -> Any:
-        add = typing.resolve_value_type(operator.add)
+        function = typing.resolve_value_type(operation)
         result, kind = builder.extract_value(values, 0), kinds[0]
         for i in range(1, len(kinds)):
             item = builder.extract_value(values, i)
-            result, kind = _call(context, builder, add, (kind, kinds[i]), (result, item))
+            result, kind = _call(context, builder, function, (kind, kinds[i]), (result, item))
         return result
 
     return typing.unify_types(*kinds), emit
+
+
+_builtin(total)(functools.partial(_fold, operator.add))
+_builtin(every)(functools.partial(_fold, operator.and_))
 
 
 def _read_tree(
@@ -182,14 +184,12 @@ def _opened(typing: Any, packed: Any) -> Any:
 
 
 def _view(context: Any, builder: Any, kind: Any, data: Any, length: Any) -> Any:
-    if kind.dtype == lanes:  # Otherwise each register that is spilled straddles two cache lines.
+    if isinstance(kind.dtype, LanesType):  # or each spilled register straddles two cache lines
         builder.function.attributes.alignstack = 64
         builder.function.attributes.add("nounwind")  # llvmlite prints no alignstack alone.
-        data = builder.bitcast(data, FLOATS.as_pointer())
+        data = builder.bitcast(data, kind.dtype.vector.as_pointer())
     view = context.make_array(kind)(context, builder)
-    size = context.get_constant(
-        types.intp, 4 * LANES if kind.dtype == lanes else kind.dtype.bitwidth // 8
-    )
+    size = context.get_constant(types.intp, kind.dtype.bitwidth // 8)
     context.populate_array(
         view, data=data, shape=[length], strides=[size], itemsize=size, meminfo=None
     )
@@ -198,7 +198,7 @@ def _view(context: Any, builder: Any, kind: Any, data: Any, length: Any) -> Any:
 
 @_builtin(cells)
 def _cells(typing: Any, source: Any) -> Any:
-    result = _LANE_CELLS if source.ndim == 2 else types.Array(source.dtype, 1, "C")
+    result = types.Array((source.dtype, *WIDTHS)[source.ndim - 1], 1, "C", aligned=source.ndim == 1)
 
     def emit(context: Any, builder: Any, value: Any) -> Any:
         array = context.make_array(source)(context, builder, value)
@@ -208,11 +208,11 @@ def _cells(typing: Any, source: Any) -> Any:
 
 
 @_builtin(lane_cells)
-def _lane_cells(typing: Any, count: Any) -> Any:
-    def emit(context: Any, builder: Any, length: Any) -> Any:
-        return _view(context, builder, _LANE_CELLS, builder.alloca(FLOATS, length), length)
+def _lane_cells(typing: Any, count: Any, like: Any) -> Any:
+    def emit(context: Any, builder: Any, length: Any, _: Any) -> Any:
+        return _view(context, builder, like, builder.alloca(like.dtype.vector, length), length)
 
-    return _LANE_CELLS, emit
+    return like, emit
 
 
 def _inline(function: Any, single_numbers_only: bool = False) -> None:

@@ -1,4 +1,4 @@
-"""Training's rollouts: LANES float32 episodes at once, on every core.
+"""Training's rollouts: many float32 episodes at once, on every core.
 
 The controller is not told which command really acted, as in a user's own loop. That is the harder
 case, so what is learned here also works where the plant does report it.
@@ -17,6 +17,7 @@ from ..common.kernels import (
     anywhere,
     cells,
     compiled,
+    has_wide_registers,
     lane_cells,
     lane_zeros,
     opened,
@@ -27,21 +28,34 @@ from ..plants.plant import Draw, Plant
 from ..plants.stages import Episode
 from .method import Pilot, memory_size
 
+TURNS = 16  # that each thread has at the waiting blocks, on average
+
 
 def _roll_out(
     setup: Pruned,
     like: Episode,
     episodes: Array,
     weights: Array,
+    owners: Array,
     ticks: int,
     scores: Array,
     lengths: Array,
+    room: Array,
+    first: int,
+    end: int,
 ) -> None:
-    """For each block of lanes, fill in its summed rewards and how many ticks each lasted."""
+    """For these blocks of lanes, fill in the summed rewards and how many ticks each lasted.
+
+    `owners` gives each lane's row of `weights`, and `room` is for laying those side by side.
+    """
     stages, pilot, objective, outside_from, queue_length, size = opened(setup)
-    queue, memory = lane_cells(queue_length), lane_cells(size)
-    for block in range(len(episodes)):
-        row, policy = cells(episodes[block]), cells(weights[block])
+    policy, by_lane = cells(room), room.reshape(len(room), -1)
+    queue, memory = lane_cells(queue_length, policy), lane_cells(size, policy)
+    for block in range(first, end):
+        for lane in range(owners.shape[1]):
+            for place in range(len(room)):
+                by_lane[place, lane] = weights[owners[block, lane], place]
+        row = cells(episodes[block % len(episodes)])
         episode, outside = unpack(like, row, 0), row[outside_from:]
         for age in range(queue_length):
             queue[age] = 0.0
@@ -84,6 +98,8 @@ class Rollouts:
         self._pool = ThreadPoolExecutor(max(1, threads - 1))
         self._queue_length = math.ceil(plant.longest_delay * self._rate) + 1  # enough for any draw
         self._setup: Pruned | None = None
+        # A step of one joint is a single chain, which only more lanes can fill the processor with.
+        self._halves = (2,) if len(plant.states) <= 2 and has_wide_registers() else ()
 
     def __call__(self, weights: Array, draw: Draw, shared: bool = True) -> Array:
         """The summed reward of each row of `weights` (first index) in each episode (second).
@@ -92,33 +108,40 @@ class Rollouts:
         """
         rows, queue_length = draw.rows(self._rate, whole_ticks=False)
         each = len(rows) if shared else len(rows) // len(weights)
-        pairs = len(weights) * each
-        lane = np.arange(-(-pairs // LANES) * LANES) % pairs  # Spare lanes repeat the first pairs.
-        episodes, policies = _blocks(rows, lane % len(rows)), _blocks(weights, lane // each)
-        scores, lengths = lane_zeros(2, len(episodes))
-
-        def arguments(part: slice) -> tuple[Any, ...]:
-            tables = episodes[part], policies[part], self._ticks, scores[part], lengths[part]
-            return self._setup, draw.like, *tables
+        pairs, width = len(weights) * each, math.prod(self._halves) * LANES
+        lane = np.arange(-(-pairs // width) * width) % pairs  # Spare lanes repeat the first pairs.
+        # Episodes can be long tables, so only the blocks before they repeat are written out.
+        episodes = self._blocks(rows, lane[: math.lcm(len(rows), width)] % len(rows))
+        owners = (lane // each).reshape(-1, width)
+        scores, lengths = lane_zeros(2, len(owners), *self._halves)
+        policies = np.ascontiguousarray(weights, np.float32)
+        tables = draw.like, episodes, policies, owners, self._ticks, scores, lengths
 
         if not self._setup or queue_length > self._queue_length:
             self._queue_length = max(queue_length, self._queue_length)
             sizes = draw.table.shape[1], self._queue_length, memory_size(self._parts[1])
             self._setup = Pruned((*self._parts, *sizes))
-            self._kernel = compiled(_roll_out, *arguments(slice(None)))
+            self._kernel = compiled(_roll_out, self._setup, *tables, scores, 0, 0)
 
-        share = -(-len(scores) // self._threads)
-        first, *others = (slice(start, start + share) for start in range(0, len(scores), share))
-        elsewhere = [self._pool.submit(self._kernel, *arguments(part)) for part in others]
-        self._kernel(*arguments(first))
+        # Blocks differ in cost, and a thread may wake late, so each takes a few at a time.
+        few = -(-len(owners) // (TURNS * self._threads))
+        waiting = iter(range(0, len(owners), few))
+
+        def work() -> None:
+            room = lane_zeros(weights.shape[1], *self._halves)
+            for first in waiting:
+                self._kernel(self._setup, *tables, room, first, min(first + few, len(owners)))
+
+        elsewhere = [self._pool.submit(work) for _ in range(min(self._threads, len(owners)) - 1)]
+        work()
         for future in elsewhere:
             future.result()
         self.steps += int(lengths.ravel()[:pairs].sum(dtype=float))
         return scores.ravel()[:pairs].reshape(len(weights), each).astype(float)
 
-
-def _blocks(table: Array, chosen: Array) -> Array:
-    """The chosen rows, LANES at a time, with each column's values side by side."""
-    blocks = lane_zeros(len(chosen) // LANES, table.shape[1])
-    blocks[:] = table.astype(np.float32)[chosen].reshape(len(blocks), LANES, -1).transpose(0, 2, 1)
-    return blocks
+    def _blocks(self, table: Array, chosen: Array) -> Array:
+        """The chosen rows, a block at a time, with each column's values side by side."""
+        rows = table.astype(np.float32)[chosen].reshape(-1, *self._halves, LANES, table.shape[1])
+        blocks = lane_zeros(len(rows), table.shape[1], *self._halves)
+        blocks[:] = np.moveaxis(rows, -1, 1)
+        return blocks

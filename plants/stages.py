@@ -21,14 +21,13 @@ from ..common.kernels import (
     clip,
     dot,
     each,
+    every,
     kernel,
     nearest,
     normal,
     offset,
-    total,
     uniform,
     unpack,
-    where,
 )
 
 # Each tick owns DRAWS counters of its episode's random numbers: the drive's, the policy's, then
@@ -146,14 +145,14 @@ def _read(sensor: Sensor, value: Real, seed: Real, tick: int) -> Real:
 
 
 @kernel
-def _outside(value: Real, low: float, high: float) -> Real:
-    return where((value >= low) & (value <= high), 0.0, 1.0)
+def _between(value: Real, low: float, high: float) -> Truth:
+    return (value >= low) & (value <= high)
 
 
 @kernel
 def within(values: Vector, low: Any, high: Any) -> Truth:
     """Whether every value is in its range. NaN is in none."""
-    return total(each(_outside, values, low, high)) == 0.0
+    return every(each(_between, values, low, high))
 
 
 @kernel

@@ -27,6 +27,7 @@ from ...common.kernels import (
     total,
     uniform,
     unpack,
+    where,
 )
 from ...common.settings import Positive, unit
 from ...plants.car import KMH, Car
@@ -85,19 +86,27 @@ def truths(grades: Vector) -> Vector:
 
 
 @kernel
-def stretch(start: Real, end: Real) -> tuple[Real, Real]:
-    """Between two peaks log π is a straight line: its first odds, and the factor to each next."""
-    return exp(start), exp((end - start) * (1 / STEPS))
+def _five_terms(f: Real) -> tuple[Real, Real]:
+    """Σ fᵏ and Σ k fᵏ, for k from 0 to 4."""
+    return 1 + f * (1 + f * (1 + f * (1 + f))), f * (1 + f * (2 + f * (3 + 4 * f)))
 
 
 @kernel
 def _split(start: Real, end: Real) -> tuple[Real, Real]:
-    """The odds of one stretch, as they count towards the triangles on its left and its right."""
-    odds, factor = stretch(start, end)
-    whole = right = 0.0
-    for step in range(STEPS):
-        whole, right, odds = whole + odds, right + odds * (step / STEPS), odds * factor
-    return whole - right, right
+    """The odds from one peak up to the next, as they count towards each of the two triangles.
+
+    log π is a straight line there, so the odds are a geometric series, of five times five terms.
+    It is summed from its higher end, so that no term overflows.
+    """
+    top, f = exp(max(start, end)), exp(abs(end - start) * (-1 / STEPS))
+    (fine, fine_moment), (coarse, coarse_moment) = (
+        _five_terms(f),
+        _five_terms(f * (f * f) * (f * f)),
+    )
+    whole = top * fine * coarse
+    far = top * (fine_moment * coarse + 5 * fine * coarse_moment) * (1 / STEPS)
+    left = f * (far + whole * (1 / STEPS))  # if the end is the higher, which is itself left out
+    return where(start < end, left, whole - far), where(start < end, f * whole - left, far)
 
 
 @kernel
@@ -118,7 +127,7 @@ def sample(logits: Vector, draw: float) -> float:
     """The output at which π's running sum passes `draw`."""
     remaining = draw * total(triangle_odds(logits))
     for peak in range(4):
-        odds, factor = stretch(logits[peak], logits[peak + 1])
+        odds, factor = exp(logits[peak]), exp((logits[peak + 1] - logits[peak]) * (1 / STEPS))
         for step in range(STEPS):
             remaining, odds = remaining - odds, odds * factor
             if remaining < 0:

@@ -11,7 +11,19 @@ from math import cos, exp, sin, tanh
 from operator import mul
 from typing import Any, NamedTuple
 
-from ...common.kernels import Cells, Real, Vector, dot, each, floats, kernel, total, unpack, where
+from ...common.kernels import (
+    Cells,
+    Real,
+    Vector,
+    anywhere,
+    dot,
+    each,
+    floats,
+    kernel,
+    total,
+    unpack,
+    where,
+)
 from ...plants.plant import Plant
 from ..linear import mechanism, scales
 from ..lqr import Balancing, Catch, design_catch
@@ -51,7 +63,10 @@ class SwingUp(NamedTuple):
     ) -> tuple[Real, Vector]:
         balance, cost = self.catch.balance(body, x)
         caught = cost < (8 + 1.5 * weights[ENTER]) ** 2 * (1 + notes[0] * 0.1 * weights[LEAVE] ** 2)
-        return where(caught, balance, self.swing(body, weights, x)), (where(caught, 1.0, 0.0),)
+        held = where(caught, 1.0, 0.0)
+        if not anywhere(held == 0.0):
+            return balance, (held,)
+        return where(caught, balance, self.swing(body, weights, x)), (held,)
 
 
 class RbfLqr(Balancing, frozen=True, kw_only=True, tag="rbf-lqr"):

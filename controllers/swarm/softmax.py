@@ -15,13 +15,12 @@ from ...common.kernels import (
     Cells,
     Real,
     Vector,
-    add_scaled,
+    Whole,
     dot,
     each,
     floats,
     kernel,
     uniform,
-    unpack,
     where,
 )
 from ...common.settings import Number, Positive
@@ -41,6 +40,18 @@ def _bump(centre: float, value: Real, sharpness: float) -> Real:
 
 
 @kernel
+def _preference(action: int, weights: Cells, first: Whole, second: Whole) -> Real:
+    """The weights come in threes, one for each action: c, then w at each centre of the grid."""
+    level, place = weights[action], 3 + action
+    for a in first.value:
+        along = 0.0
+        for b in second.value:
+            along, place = along + b * weights[place], place + 3
+        level += a * along
+    return level
+
+
+@kernel
 class Softmax(NamedTuple):
     picks: tuple[Vector, Vector]  # each takes one state out of x
     centres: tuple[Vector, Vector]  # along each of the two
@@ -53,12 +64,7 @@ class Softmax(NamedTuple):
     def preferences(self, weights: Cells, x: Vector) -> Vector:
         first = each(_bump, self.centres[0], dot(self.picks[0], x), self.sharpness[0])
         second = each(_bump, self.centres[1], dot(self.picks[1], x), self.sharpness[1])
-        logits, place = unpack(self.commands, weights, 0), 3
-        for a in first:
-            for b in second:
-                logits = each(add_scaled, logits, a * b, unpack(self.commands, weights, place))
-                place += 3
-        return logits
+        return each(_preference, (0, 1, 2), weights, Whole(first), Whole(second))
 
     def decide(
         self, body: Any, weights: Cells, notes: Vector, x: Vector, now: Now

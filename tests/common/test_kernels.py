@@ -25,9 +25,10 @@ def _draws(seeds, results):
         store(cells(results[counter]), (uniform(seed, 3 * counter), normal(seed, 3 * counter)))
 
 
-def test_lanes_agree_with_the_exact_functions():
-    given, results = lane_zeros(1), lane_zeros(6)
-    for x in np.random.default_rng(0).uniform(-40, 40, (200, LANES)):
+@pytest.mark.parametrize("halves", [(), (2,)])
+def test_lanes_agree_with_the_exact_functions(halves):
+    given, results = lane_zeros(1, *halves), lane_zeros(6, *halves)
+    for x in np.random.default_rng(0).uniform(-40, 40, (200, *halves, LANES)):
         given[0] = x
         compiled(_functions, given, results)(given, results)
         np.testing.assert_allclose(results[:3], [np.sin(x), np.cos(x), np.tanh(x)], atol=2e-4)

@@ -1,3 +1,4 @@
+from dataclasses import replace
 from pathlib import Path
 
 import numpy as np
@@ -5,11 +6,14 @@ import pytest
 import rigloop
 from hypothesis import given
 from hypothesis import strategies as st
+from msgspec import structs
 from rigloop.common.kernels import compiled
+from rigloop.controllers.files import read_controller
 from rigloop.controllers.fuzzy.episodes import eligibility
 from rigloop.controllers.fuzzy.features import FEATURES, feature_of
-from rigloop.controllers.fuzzy.gradient import PolicyGradient, Student
+from rigloop.controllers.fuzzy.gradient import Comfort, PolicyGradient, Student
 from rigloop.controllers.fuzzy.rules import Fuzzy, sample
+from rigloop.controllers.rollouts import Rollouts
 from support import DATA, needs_data
 
 PLANT = rigloop.load_plant("paper-car")
@@ -174,3 +178,18 @@ def test_the_shipped_car_stops_in_time_and_keeps_to_its_set_speed(scene):
     gap, speed, *_ = follow(rigloop.load("car-fuzzy").act, scene)
     assert gap.min() > 2
     assert speed.max() <= 36.01
+
+
+@pytest.mark.parametrize("temperature", [0.2, 0.02])
+def test_the_polish_scores_the_controller_that_will_run(temperature):
+    file = read_controller("car-fuzzy")
+    method = structs.replace(file.method, temperature=temperature)
+    plant = file.plant.adjusted({"lead": "constant", "start_gap": 60})
+    controller = rigloop.load(replace(file, method=method))
+    sim, expected = rigloop.Simulation(plant), 0
+    for _ in range(100):
+        sim.step(command := controller.act(sim.measured))
+        expected += Comfort().reward(plant.body(), tuple(sim.state), command, True, 0)
+    rollouts = Rollouts(plant, method.pilot(plant, plant.rate), Comfort(), 10, threads=1)
+    draw = plant.draw(np.random.default_rng(0), 1, vary=False)
+    assert rollouts(file.weights[None], draw)[0, 0] == pytest.approx(expected, rel=0.02)

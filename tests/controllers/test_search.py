@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 import rigloop
-from rigloop.controllers.recipes import load_recipe
+from rigloop.controllers.files import read_controller
+from rigloop.controllers.recipes import RECIPES, load_recipe
 from rigloop.controllers.swarm.cmaes import CmaEs
 from rigloop.controllers.swarm.pso import Swarm
 from support import QUICK_SEARCH
@@ -85,3 +86,16 @@ def test_an_episode_that_overflows_ends_with_a_finite_score():
     draw.starts[:4, 1] = np.nan, np.inf, 1e30, -1e38
     scores = learner.rollouts(plant, method, 1)(np.ones((1, method.weight_count(plant))), draw)[0]
     assert (list(scores[:4]), scores[4:].min() > 0) == ([0] * 4, True)
+
+
+@pytest.mark.parametrize("recipe", ["pendulum-swarm", "cartpole-swarm"])
+@pytest.mark.parametrize(("candidates", "episodes"), [(1, 1), (3, 48), (70, 1), (5, 37)])
+def test_a_score_depends_on_nothing_but_its_own_weights_and_episode(recipe, candidates, episodes):
+    _, plant, method, learner = RECIPES[recipe]
+    random, trained = np.random.default_rng(0), read_controller(recipe).weights
+    weights = trained + 0.3 * random.standard_normal((candidates, len(trained)))
+    draw, rollouts = plant.draw(random, episodes), learner.rollouts(plant, method, threads=2)
+    scores = rollouts(weights, draw)
+    for row, column in random.integers(scores.shape, size=(8, 2)):
+        alone = draw._replace(table=draw.table[[column]], outside=draw.outside[[column]])
+        assert rollouts(weights[[row]], alone) == scores[row, column]
