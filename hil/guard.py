@@ -77,7 +77,8 @@ class Guard:
 
         A hand may move a disarmed plant past its limits.
         """
-        for value, (low, high) in zip(values, self._ranges, strict=False):
+        for place, value in enumerate(values):
+            low, high = self._ranges[place]
             if low <= value <= high:
                 continue
             if not isfinite(value):
@@ -101,6 +102,8 @@ class Guard:
         """What the motor gets for `command`."""
         if self.state is not State.ARMED:
             self._ramp_down()
+        elif self._low <= command <= self._high:
+            self.output = command
         elif not isfinite(command):
             self.trip(Fault.NOT_FINITE)
         else:

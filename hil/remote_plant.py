@@ -13,6 +13,7 @@ from .link import Bye, Hello, Notice, Ping, Refusal, Sample, Welcome, encode
 from .sockets import NO_WAIT
 
 REOPEN_SECONDS = 10.0  # for a bridge that has to open its port again
+NEWS = Sample, Notice, Refusal
 WAIT_MS = 20  # for a sample, before the service looks after its other duties
 
 
@@ -76,7 +77,7 @@ class RemotePlant:
         found = []
         try:
             while True:
-                if isinstance(message := _decoded(self._socket.recv()), (Sample, Notice, Refusal)):
+                if isinstance(message := _decoded(self._socket.recv()), NEWS):
                     found.append(message)
                 now = perf_counter()
                 if now - self._taken < 1.5 * period or not self._inbox.has_message():

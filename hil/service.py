@@ -34,6 +34,7 @@ from .orders import (
 )
 from .own.line import Line
 from .remote_plant import RemotePlant
+from .sockets import MORE, NO_WAIT
 from .warden import Warden
 
 LEASE_SECONDS = 1.0  # An armed plant stops when its owner has been silent for this long.
@@ -230,7 +231,9 @@ class Service:
         report = encode(Report(progress, self._loop.journal.take(), refusal))
         self._reported = perf_counter()
         try:
-            self._host.send_multipart([report, *arrays], zmq.NOBLOCK)
+            self._host.send(report, NO_WAIT | MORE * bool(arrays))
+            if arrays:
+                self._host.send_multipart(arrays)
         except zmq.Again:
             self._host_silent = inf  # It has read nothing for many seconds.
             self._loop.note("gap")

@@ -39,15 +39,11 @@ class Session:
                     return
             if pacer := self._pacer:
                 sample.skipped += pacer.wait() * (not sample.lockstep)
-            data = encode(sample)
+            data, sample.latency_ns = encode(sample), -1
             sent_ns = self._sent_ns[sample.tick % len(self._sent_ns)] = perf_counter_ns()
             self._port.send(data)
             if not sample.lockstep:
-                let_others_run()  # The service shares this core, and nothing below is urgent.
-
-            if pacer and self._previous_ns:
-                sample.period_error_ns = abs(sent_ns - self._previous_ns - pacer.period_ns)
-            self._previous_ns, sample.latency_ns = sent_ns, -1
+                let_others_run()  # The service shares this core.
             if pacer and not sample.lockstep:
                 self._listen(pacer.deadline_ns, sample.tick)
                 sample.lockstep |= self._start.fall_back and self._too_busy()
@@ -55,6 +51,10 @@ class Session:
                 self._listen(perf_counter_ns() + PATIENCE_NS, sample.tick)
             if self._stopped:
                 return
+            if pacer and pacer is self._pacer:
+                if self._previous_ns:
+                    sample.period_error_ns = abs(sent_ns - self._previous_ns - pacer.period_ns)
+                self._previous_ns = sent_ns
             self._step()
 
     def end(self) -> str | None:
