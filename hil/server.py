@@ -96,9 +96,11 @@ class PlantServer:
         self._socket.send(self._service, sockets.MORE)
         self._socket.send(data)
 
-    def receive(self, deadline_ns: int) -> tuple[Command | Stop | Pace | None, int]:
+    def receive(
+        self, deadline_ns: int, soon: bool = False
+    ) -> tuple[Command | Stop | Pace | None, int]:
         """The next message for the session, and when it came. Others are dealt with here."""
-        while self._inbox.has_message(deadline_ns):
+        while self._inbox.has_message(deadline_ns, soon):
             sender, data = self._socket.recv(), self._socket.recv()
             now = perf_counter_ns()
             message = self._decoded(data)

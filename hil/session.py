@@ -3,7 +3,6 @@
 from math import isfinite
 from time import perf_counter_ns
 
-from ..common.system import let_others_run
 from ..plants.rig import HOLD_SECONDS
 from ..plants.simulation import Simulation
 from .faults import Fault
@@ -42,8 +41,6 @@ class Session:
             data, sample.latency_ns = encode(sample), -1
             sent_ns = self._sent_ns[sample.tick % len(self._sent_ns)] = perf_counter_ns()
             self._port.send(data)
-            if not sample.lockstep:
-                let_others_run()  # The service shares this core.
             if pacer and not sample.lockstep:
                 self._listen(pacer.deadline_ns, sample.tick)
                 sample.lockstep |= self._start.fall_back and self._too_busy()
@@ -67,7 +64,7 @@ class Session:
     def _listen(self, deadline_ns: int, until_tick: int) -> None:
         """Take commands until the one for `until_tick` has come, or a stop, or the deadline."""
         while self._newest.tick < until_tick and not self._stopped:
-            message, now = self._port.receive(deadline_ns)
+            message, now = self._port.receive(deadline_ns, not self._sample.lockstep)
             if isinstance(message, Command):
                 if self._newest.tick < message.tick <= self._sample.tick:
                     self._newest = message

@@ -85,13 +85,20 @@ class Inbox:
         self._get: Any = socket.get
         self._signal = [socket.fileno()]
 
-    def has_message(self, deadline_ns: int = 0) -> bool:
-        """Whether one is there by the time that `perf_counter_ns` reaches the deadline."""
+    def has_message(self, deadline_ns: int = 0, soon: bool = False) -> bool:
+        """Whether one is there by the time that `perf_counter_ns` reaches the deadline.
+
+        If it is due `soon`, from a sender on this core, giving way is quicker than sleeping.
+        """
         while not self._get(EVENTS) & READABLE:
             remaining = deadline_ns - perf_counter_ns()
             if remaining <= 0:
                 return False
-            select.select(self._signal, (), (), remaining / 1e9)
+            if soon:
+                system.let_others_run()
+            else:
+                select.select(self._signal, (), (), remaining / 1e9)
+            soon = False
         return True
 
 
