@@ -278,12 +278,45 @@ def service(rigloop):
             yield Row("`Client.quit`", client.quit, once=True)
 
 
+def service_jobs(rigloop):
+    def until(done):
+        while not done(client.status()):
+            time.sleep(0.1)
+
+    def learn(episodes):
+        client.learn(settings={"episodes": episodes, "tests": 1})
+        until(lambda status: status.learning.phase == "done")
+
+    def adapt():
+        client.adapt()
+        until(lambda status: status.adapting.finished)
+
+    def reload():
+        with open("examples/controllers/pid.py", "a") as file:
+            file.write("# edited\n")
+        client.reload()
+
+    rigloop.copy_examples(".")
+    for line, row in (
+        ("examples/controllers/pid.py --plant pendulum", Row("`Client.reload`", reload)),
+        ("acrobot-gym-cacrl", Row("`Client.learn`, to its end", learn, 7, "episodes")),
+        ("pendulum-swarm --set m1=1.17", Row("`Client.adapt`, to its end", adapt, once=True)),
+    ):
+        with (
+            serving(f"run {line} --speed 50 --name timed", " armed "),
+            rigloop.connect("timed") as client,
+        ):
+            yield row
+
+
 def rigs(rigloop):
     yield started("plant cartpole", "rigloop run")
     with serving("rig emulate pendulum --lockstep", "virtual rig"):
         yield from commands("rig check rig.toml --duration 0.3")
         yield started("rig serve rig.toml", "rigloop run")
         yield from commands("rig calibrate rig.toml --arm", once=True)
+        rigloop.train("pendulum-swarm", plant="rig.toml").controller.save("a.npz")
+        yield from commands("evaluate a.npz --plant rig.toml --arm --episodes 1", once=True)
 
 
 def long_jobs(rigloop):
@@ -294,12 +327,13 @@ def long_jobs(rigloop):
     yield Row("`run`, learning", learn, 7, "episodes")
     yield from commands("score acrobot-realaigym", once=True)
     yield from commands("adapt pendulum-swarm --plant pendulum --set m1=1.17", once=True)
-    yield from commands("reproduce fuzzy --runs 2", once=True)
+    for paper in ("fuzzy", "cacrl", "swarm"):
+        yield command(f"reproduce {paper} --runs 2", once=True)
 
 
 GROUPS = {name: functools.partial(controller, name) for name in CONTROLLERS} | {
     group.__name__: group
-    for group in (light_commands, evaluations, recordings, service, rigs, long_jobs)
+    for group in (light_commands, evaluations, recordings, service, service_jobs, rigs, long_jobs)
 }
 
 

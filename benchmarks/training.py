@@ -24,6 +24,7 @@ CASES = {
     ),
 }
 CASES |= {name: ([name], 3) for name in rigloop.catalogue()["controllers"] if name not in CASES}
+del CASES["acrobot-realaigym"]  # `record` trains it.
 
 
 def trained(arguments, seed):

@@ -1,5 +1,6 @@
 """A car that follows another along a straight road."""
 
+from itertools import chain
 from math import exp
 from typing import Annotated, Any, NamedTuple, Self
 
@@ -69,7 +70,7 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
     brake_limit: Annotated[Positive, unit("m/s²")] = 5.0
     throttle_limit: Annotated[Positive, unit("m/s²")] = 3.5
     top_speed: Annotated[Positive, unit("m/s")] = 60.0
-    # A real car's brakes never drive it backwards.:
+    # A real car's brakes never drive it backwards:
     reverse_speed: Annotated[NonNegative, unit("m/s")] = 0.0
     # The wanted gap is this, plus headway times speed:
     standstill_gap: Annotated[NonNegative, unit("m")] = 5.0
@@ -156,7 +157,8 @@ class Car(Plant, frozen=True, kw_only=True, tag="car"):
             speed=self.lead_speed / self.scale,
         )
         if self.profile:
-            scenes = [road.following(*(self.profile / np.array([1, self.scale])).T)] * count
+            pairs = np.fromiter(chain.from_iterable(self.profile), float)
+            scenes = [road.following(pairs[::2], pairs[1::2] / self.scale)] * count
         elif self.lead not in traffic.SCENARIOS:
             raise InputError(f"the lead {self.lead} came without its profile")
         else:

@@ -110,7 +110,7 @@ class Source(msgspec.Struct, frozen=True):
 
 class Rig(msgspec.Struct, frozen=True):
     name: str
-    plant: Any  # a Plant, that knows this motor's limits and these sensors' steps
+    plant: Plant  # that knows this motor's limits and these sensors' steps
     board: Board
     motor: Motor
     sensors: tuple[Sensor, ...]  # in the order of the plant's own `sensors`
@@ -270,7 +270,7 @@ def _check_board(rig: Rig) -> None:
             )
     if plant.safe_output and motor.idle != "brake":
         raise InputError('this plant must brake when it is stopped: set motor.idle = "brake"')
-    if plant.stall_force < plant.command.high:
+    if (plant.stall_force or 0) < plant.command.high:
         raise InputError(
             f"the command's limit is {plant.command.high:g} {plant.command.unit}, but at this supply "
             f"and max_duty the motor gives only {plant.stall_force:.3g}"

@@ -163,13 +163,18 @@ def decision_ticks(plant: Plant) -> int:
     return plant.ticks(DECISION_SECONDS)
 
 
+def decision_count(plant: Plant) -> int:
+    """In one episode."""
+    return max(1, plant.ticks(plant.duration) // decision_ticks(plant))
+
+
 class Problems:
     """A fixed set of episodes, to be driven again and again."""
 
     def __init__(self, plant: Plant, law: Rules, draw: Draw) -> None:
         rows, queue_length = draw.rows(plant.rate, whole_ticks=True)
         self.plant, self._hold = plant, decision_ticks(plant)
-        self.shape = len(rows), max(1, plant.ticks(plant.duration) // self._hold)
+        self.shape = len(rows), decision_count(plant)
         queue, period = np.zeros(queue_length), 1 / plant.rate
         self._setup = (
             plant.stages(),

@@ -11,7 +11,7 @@ from ...common.tables import TIME, read_table
 from ...plants import traffic
 from ...plants.car import KMH, Car
 from ...plants.plant import Draw
-from .episodes import decision_ticks
+from .episodes import decision_count, decision_ticks
 from .rules import Rules
 
 COUNT = 16
@@ -64,9 +64,7 @@ def recorded_problems(
     """Episodes that start where the driver was and replay the lead, and the driver's own steps."""
     times, recorded = read_driving(path, columns)
     draw, interval = plant.draw(random, COUNT, vary=False), decision_ticks(plant) / plant.rate
-    decisions = (
-        np.arange(max(1, plant.ticks(plant.duration) // decision_ticks(plant)) + 1) * interval
-    )
+    decisions = np.arange(decision_count(plant) + 1) * interval
     if times[-1] < decisions[-1]:
         raise InputError(
             f"{path}: holds {times[-1]:g} s of driving, less than an episode of {decisions[-1]:g} s; "

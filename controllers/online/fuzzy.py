@@ -9,7 +9,7 @@ import numpy as np
 from ...common.kernels import Array, cells, compiled
 from ..files import ControllerFile
 from ..fuzzy.climber import NETWORK_RATE, RULE_RATE, Climber
-from ..fuzzy.episodes import Drives, decision_ticks, eligibility, no_drives
+from ..fuzzy.episodes import Drives, decision_count, eligibility, no_drives
 from ..fuzzy.problems import COUNT, recorded_problems
 from ..fuzzy.rules import NETWORKS, RULES, Rules, car
 from ..method import Practice
@@ -51,7 +51,7 @@ def rounds(
         shown = recorded_problems(plant, law, lesson.expert, lesson.expert_columns, random)[1]
     rates = np.full(len(file.weights), NETWORK_RATE)
     rates[:RULES], rates[RULES:NETWORKS] = RULE_RATE, SCALE_RATE * (not law.neural)
-    shape = COUNT, max(1, plant.ticks(plant.duration) // decision_ticks(plant))
+    shape = COUNT, decision_count(plant)
     climber = Climber(file.weights, lesson.boldness * rates, shape, shown)
     problems = random.integers(2**31, size=COUNT).tolist()
 

@@ -32,14 +32,14 @@ class Preflight:
     def __init__(self, hardware: Hardware, on_step: Callable[[str], None] = lambda _: None) -> None:
         self._hardware, self._on_step, self._plant = hardware, on_step, hardware.rig.plant
         self.doing = ""
-        self._hangs = isinstance(self._plant, Mechanism)
-        self._unit = self._plant.time_unit if self._hangs else 1.0
+        mechanism = self._plant if isinstance(self._plant, Mechanism) else None
+        self._hangs, self._unit = bool(mechanism), mechanism.time_unit if mechanism else 1.0
         self._motor = hardware.tracks[self._plant.motor_sensor]
         # A car's lead may move, so only its wheel can be checked.
         self._checked = hardware.tracks if self._hangs else [self._motor]
         self._links = [track for track in hardware.tracks if track.signal.unit == "rad"]
         # A level arm stays wherever it is left, so its zero is where it first stood.
-        hanging = self._plant.hanging if self._hangs else ()
+        hanging = mechanism.hanging if mechanism else ()
         self._hanging = list(itertools.compress(hardware.tracks, hanging))
 
     def _say(self, doing: str) -> None:

@@ -1,6 +1,7 @@
 """What an agent sees, may do and is paid. A simulation and a rig of one plant share all of it."""
 
 import math
+from operator import mul
 from typing import Any, ClassVar, NamedTuple
 
 import gymnasium
@@ -8,7 +9,7 @@ import numpy as np
 from gymnasium import spaces
 
 from ...common.errors import InputError, unknown
-from ...common.kernels import Array, Real, Vector, clip, each, floats, kernel, where
+from ...common.kernels import Array, Vector, clip, each, floats, kernel, where
 from ...common.settings import Positive, checked
 from ...plants.mechanism import Mechanism
 from ...plants.plant import UNLIMITED, Plant
@@ -41,11 +42,6 @@ class Arriving(NamedTuple):
 
 
 @kernel
-def _kept(value: Real, keep: float) -> Real:
-    return value * keep
-
-
-@kernel
 class Lifting(NamedTuple):
     """Half for the potential energy, as a share of upright's, and half for being in the goal."""
 
@@ -55,7 +51,7 @@ class Lifting(NamedTuple):
     upright: float
 
     def reward(self, x: Vector, in_goal: bool, broke: bool, steps_left: int) -> float:
-        lifted = self.body.energy(each(_kept, x, self.positions)) - self.hanging
+        lifted = self.body.energy(each(mul, x, self.positions)) - self.hanging
         height = clip(lifted / (self.upright - self.hanging), 0.0, 1.0)
         return 0.0 if broke else (height + (1.0 if in_goal else 0.0)) / 2
 

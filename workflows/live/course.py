@@ -99,6 +99,8 @@ class Course:
     ) -> Trial:
         trial = self._bench.episode(file, seed, practice, enough)
         self._progress.episodes += 1
+        # A round is never cut short.
+        self._progress.planned = max(self._progress.planned, self._progress.episodes)
         reached = trial.streak >= enough and not trial.broke_limit if enough else trial.success
         self._note("practice", reached)
         return trial
