@@ -24,7 +24,7 @@ CASES = {
     ),
 }
 CASES |= {name: ([name], 3) for name in rigloop.catalogue()["controllers"] if name not in CASES}
-del CASES["acrobot-realaigym"]  # `record` trains it.
+CASES["acrobot-realaigym"] = (["acrobot-realaigym"], 1)
 
 
 def trained(arguments, seed):

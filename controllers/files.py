@@ -120,8 +120,8 @@ class ControllerFile:
         )
         return buffer.getvalue()
 
-    def save(self, path: Path) -> None:
-        write_atomically(path, self.to_bytes())
+    def save(self, path: PathLike) -> None:
+        write_atomically(Path(path), self.to_bytes())
 
     @classmethod
     def from_bytes(cls, data: bytes, name: str) -> "ControllerFile":

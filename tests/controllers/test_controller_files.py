@@ -56,3 +56,9 @@ def test_a_flipped_byte_is_refused_or_harmless(place, flip):
     data[place] ^= flip
     with contextlib.suppress(InputError):
         assert ControllerFile.from_bytes(bytes(data), "mine").to_bytes() == GOOD.to_bytes()
+
+
+def test_a_controller_saves_to_a_name_as_well_as_a_path(tmp_path):
+    file = read_controller("car-fuzzy")
+    file.save(name := str(tmp_path / "a.npz"))
+    assert np.array_equal(read_controller(name).weights, file.weights)
