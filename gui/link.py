@@ -8,7 +8,7 @@ from functools import partial
 from queue import SimpleQueue
 from typing import Any
 
-from PySide6.QtCore import QObject, Qt, Signal
+from PySide6.QtCore import QCoreApplication, QObject, Qt, Signal
 
 from ..common.errors import RigloopError
 from ..common.files import PathLike
@@ -19,7 +19,27 @@ from ..hil.status import Status
 POLL_SECONDS, PATIENCE_SECONDS = 0.1, 1.5
 
 
-class Worker(QObject):
+class _Threaded(QObject):
+    """Qt owns it, and its thread ends with `deleteLater`.
+
+    If Python did, that thread would destroy it, which can deadlock with the window's.
+    """
+
+    def __init__(self) -> None:
+        super().__init__(QCoreApplication.instance())
+
+    def _start(self, work: Callable[[], None]) -> threading.Thread:
+        def run() -> None:
+            with contextlib.suppress(RuntimeError):  # The application has ended.
+                work()
+                self.deleteLater()
+
+        thread = threading.Thread(target=run, daemon=True)
+        thread.start()
+        return thread
+
+
+class Worker(_Threaded):
     """Does one job at a time in a thread, and hands each result back to the window's thread."""
 
     failed = Signal(str)
@@ -30,8 +50,7 @@ class Worker(QObject):
         self._jobs: SimpleQueue[Any] = SimpleQueue()
         self.waiting = 0
         self._finished.connect(self._conclude, Qt.ConnectionType.QueuedConnection)
-        self._thread = threading.Thread(target=self._work, daemon=True)
-        self._thread.start()
+        self._thread = self._start(self._work)
 
     def submit(self, job: Callable[[], Any], then: Callable[[Any], Any] | None = None) -> None:
         self.waiting += 1
@@ -48,8 +67,7 @@ class Worker(QObject):
                 outcome.set_result(entry[0]())
             except Exception as error:
                 outcome.set_exception(error)
-            with contextlib.suppress(RuntimeError):  # The window has closed.
-                self._finished.emit(outcome, entry[1])
+            self._finished.emit(outcome, entry[1])
 
     def _conclude(self, outcome: Future[Any], then: Any) -> None:
         self.waiting -= 1
@@ -61,7 +79,7 @@ class Worker(QObject):
             then(result)
 
 
-class Link(QObject):
+class Link(_Threaded):
     """It keeps trying, so a service that starts later, or again, is found by itself."""
 
     subscribed = Signal(object)
@@ -81,17 +99,16 @@ class Link(QObject):
         self._closed = threading.Event()
 
     def open(self) -> None:
-        threading.Thread(target=self._follow, daemon=True).start()
+        self._start(self._follow)
 
     def _follow(self) -> None:
-        with contextlib.suppress(RuntimeError):  # The window has closed.
-            while not self._closed.is_set():
-                try:
-                    with Client(self.service, self._keys, PATIENCE_SECONDS) as self._watcher:
-                        self._poll(self._watcher)
-                except RigloopError as error:
-                    self.lost.emit(str(error))
-                    self._closed.wait(2 * POLL_SECONDS)
+        while not self._closed.is_set():
+            try:
+                with Client(self.service, self._keys, PATIENCE_SECONDS) as self._watcher:
+                    self._poll(self._watcher)
+            except RigloopError as error:
+                self.lost.emit(str(error))
+                self._closed.wait(2 * POLL_SECONDS)
 
     def _poll(self, client: Client) -> None:
         self.service, known = client.service, Status(started=-1)

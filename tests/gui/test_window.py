@@ -3,6 +3,7 @@
 import csv
 import subprocess
 import sys
+import threading
 from pathlib import Path
 
 import numpy as np
@@ -173,6 +174,19 @@ def test_a_watcher_attaches_over_the_network_and_can_only_look(qtbot, launch):
     user.until(lambda: user.window.inside.view and user.window.inside.view.firing.image is not None)
     assert "watching only" in header.title.text()
     assert not any(each.isEnabled() for each in (header.stop, header.estop, user.window.tune.swap))
+
+
+def test_a_closed_link_is_destroyed_in_the_windows_own_thread(qtbot):
+    user, threads = User(qtbot, "nobody"), []
+    for each in (link := user.source.link, link._urgent, link._slow):
+        each.destroyed.connect(
+            lambda: threads.append(threading.current_thread()), Qt.ConnectionType.DirectConnection
+        )
+    link.ask(lambda client: None)
+    del link, each
+    user.source.detach()
+    user.until(lambda: len(threads) == 3)
+    assert set(threads) == {threading.main_thread()}
 
 
 def test_learning_and_training(qtbot, launch):
