@@ -34,12 +34,11 @@ class _Pipeline(Compiler):
         super().__init__(typing, target, _ForLinking(codegen, "helper"), *rest)
 
 
-INLINE: dict[str, Any] = {
-    "jit_options": {
-        "forceinline": True,
-        "no_cfunc_wrapper": True,
-        "error_model": "numpy",
-        "pipeline_class": _Pipeline,
-    },
-    "strict": False,
-}
+_OPTIONS = {"forceinline": True, "no_cfunc_wrapper": True, "error_model": "numpy"}
+INLINE: dict[str, Any] = {"jit_options": _OPTIONS | {"pipeline_class": _Pipeline}, "strict": False}
+
+
+def options_for(function: Any) -> dict[str, Any]:
+    """A user's function may `print`, which hangs without machine code of its own."""
+    ours = function.__module__.startswith("rigloop.")
+    return INLINE if ours else INLINE | {"jit_options": _OPTIONS}

@@ -57,9 +57,9 @@ def compiled(function: Callable[..., T], *examples: Any) -> Callable[..., T]:
 
 def has_wide_registers() -> bool:
     """Whether this processor has the room for twice LANES in each value."""
-    from llvmlite.binding import get_host_cpu_features
+    from numba.core.codegen import get_host_cpu_features
 
-    return bool(get_host_cpu_features().get("avx512f"))
+    return "+avx512f" in get_host_cpu_features()
 
 
 def where(condition: Truth, if_true: Real, if_false: Real) -> Real:

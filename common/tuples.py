@@ -23,7 +23,7 @@ from numba.extending import (
     unbox,
 )
 
-from .inlining import INLINE
+from .inlining import options_for
 from .kernels import (
     Packed,
     anywhere,
@@ -216,7 +216,7 @@ def _lane_cells(typing: Any, count: Any, like: Any) -> Any:
 
 
 def _inline(function: Any, single_numbers_only: bool = False) -> None:
-    @overload(function, **INLINE)
+    @overload(function, **options_for(function))
     @functools.wraps(function)
     def choose(*kinds: Any) -> Any:
         return None if single_numbers_only and isinstance(kinds[0], LanesType) else function

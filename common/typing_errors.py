@@ -7,7 +7,7 @@ from pathlib import Path
 # Each cause as numba words it. The first that fits is the one told.
 _ADVICE = {
     r"Untyped global name '(\w+)'": "`{}` must be a number, a tuple, or a function marked @kernel",
-    r"(?:truth|not_|bool)\(mask\)": (
+    r"(?:truth|not_|bool)\(lanes\(bool": (
         "training runs many episodes at once, so choose with where(condition, a, b), & and |, "
         "and not with if, and, or"
     ),
@@ -15,7 +15,7 @@ _ADVICE = {
     r"Unknown attribute '(\w+)'": "`{}` is no field or method of a class marked @kernel",
     r"Cannot unify|Can't unify": "a value changes its type; return tuples that keep their length",
     r">>> (\w+)\([^\n]*$": (
-        "`{}` does not work on these values; kernels have arithmetic, abs, min, max, and math's "
+        "`{}` does not work on these values; kernels have + - * / **, abs, min, max, and math's "
         "sin, cos, exp, tanh, atan and sqrt"
     ),
 }

@@ -1,7 +1,6 @@
 """A controller that runs in anybody's own loop, one measurement at a time."""
 
 import math
-import struct
 from collections.abc import Sequence
 
 import numpy as np
@@ -22,16 +21,19 @@ class Controller(Runner):
         super().__init__(Design.of(file, plant).program(), file.weights.copy())
         self.file = file
         self.inputs = tuple(signal.name for signal in plant.inputs)
+        self._count = len(self.inputs)
         self.period = 1 / plant.rate
 
     def act(self, measurements: Sequence[float] | Array, applied: float = math.nan) -> float:
         """The next command. Give `applied`, the command that really acted last, if you know it."""
         try:
-            values = measurements.tolist() if isinstance(measurements, np.ndarray) else measurements
-            command = self.step(values, applied, 0)
-        except (TypeError, struct.error):
+            if len(measurements) != self._count or isinstance(measurements, (str, bytes)):
+                raise ValueError
+            command = self.step(measurements, applied, 0)
+        except (TypeError, ValueError, OverflowError):
             raise InputError(
-                f"act takes numbers for {self.inputs} and `applied`, got {measurements!r:.80}"
+                f"act takes numbers for {self.inputs} and `applied`, "
+                f"got {measurements!r:.80} and {applied!r:.20}"
             ) from None
         if command != command:
             if not np.isfinite([*self._sample, 0 if math.isnan(applied) else applied]).all():

@@ -1,7 +1,6 @@
 """Steps a program. Once its shape has been loaded, making a runner takes microseconds."""
 
 import math
-import struct
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -57,7 +56,6 @@ class Runner:
         self.program, self.weights = program, weights
         self.memory, self._sample = np.zeros(program.memory), np.zeros(program.inputs)
         self.estimate = self.memory[: program.states]  # of the state at the last measurement
-        self._write, self._bytes = struct.Struct(f"{program.inputs}d").pack_into, self._sample.data
         self.tick = 0
         self._setup: tuple[Any, ...] = (program.constants, weights, self.memory, self._sample)
         self._step = self._code(_step, *self._setup[1:], 0.0, 0, 0)
@@ -72,9 +70,9 @@ class Runner:
         """Forget the past, as before a new episode."""
         self.tick = 0
 
-    def step(self, measurements: Sequence[float], applied: float, skipped: int) -> float:
+    def step(self, measurements: Sequence[float] | Array, applied: float, skipped: int) -> float:
         """The command, after `skipped` unanswered samples. It may be NaN, so it needs a guard."""
-        self._write(self._bytes, 0, *measurements)
+        self._sample[:] = measurements
         tick = self.tick and self.tick + skipped
         command = self._step(*self._setup, applied, tick, skipped)
         if command == command:

@@ -37,7 +37,7 @@ class OwnRunner(Runner):
         if isinstance(other, OwnRunner) and other._ask == self._ask:
             self._fresh = other._fresh
 
-    def step(self, measurements: Sequence[float], applied: float, skipped: int) -> float:
+    def step(self, measurements: Sequence[float] | Array, applied: float, skipped: int) -> float:
         guard, wish = self.guard, super().step(measurements, applied, skipped)
         if wish != wish or guard.state is not State.ARMED:
             self.memory[self._newest_command] = guard.output

@@ -1,5 +1,7 @@
 """The contract that every shipped controller keeps."""
 
+import copy
+
 import numpy as np
 import pytest
 import rigloop
@@ -82,10 +84,22 @@ def test_a_bad_measurement_is_refused_and_leaves_no_trace(name):
         [*good, 0],
         0.5,
         ["a", *good[1:]],
+        dict(enumerate(good)),
+        set(range(len(good))),
+        b"1" * len(good),
+        "1" * len(good),
     ):
         with pytest.raises(rigloop.InputError):
             hurt.act(bad)
         assert hurt.act(good) == clean.act(good)
+
+
+def test_a_copy_carries_on_by_itself(name):
+    first = rigloop.load(name)
+    samples = 0.01 * np.random.default_rng(0).random((9, len(first.inputs)))
+    first.act(samples[0])
+    second = copy.deepcopy(first)
+    assert list(map(first.act, samples)) == list(map(second.act, samples))
 
 
 def test_a_slower_rate_is_refused(name):

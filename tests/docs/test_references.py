@@ -1,5 +1,6 @@
 """The manual's links lead somewhere, and its references leave nothing out."""
 
+import inspect
 import re
 from urllib.parse import unquote, urlsplit
 
@@ -75,3 +76,15 @@ def test_every_command_and_option_is_in_the_reference(name):
 def test_every_public_name_is_in_the_reference():
     named = re.findall(r"`(?:rigloop\.)?(\w+)[`(]", text("api.md"))
     assert not set(rigloop.__all__) - set(named)
+
+
+def test_the_reference_gives_each_function_its_real_parameters():
+    rows = re.findall(r"^\| (`.*?) \|", text("api.md"), re.MULTILINE)
+    calls = re.findall(r"`(\w+)\(([^`]*)\)`", " ".join(rows))
+    listed = {
+        name: given for name, given in calls if name in rigloop.__all__ and "..." not in given
+    }
+    assert len(listed) > 20
+    for name, given in listed.items():
+        real = inspect.signature(getattr(rigloop, name)).parameters
+        assert set(re.findall(r"(?:^|, )(\w+)", given)) == set(real), name

@@ -39,10 +39,15 @@ def test_the_tutorial_trains_the_furuta_pendulum_and_adapts_it_to_a_virtual_rig(
         assert client.estop().fault == "estop"
 
 
+def test_a_kernel_can_print():
+    name = edited(TRIG, f"{TRIG}; print('half', 0.5 * self.arm / self.arm)")
+    assert "half 0.5" in script(f"import rigloop; rigloop.Simulation('{name}').step(0)")
+
+
 @pytest.mark.parametrize(
     ("old", "new", "problem"),
     [
-        (TRIG, "s, c = sin(q2), cos(q2) if v1 < 99 else 0.0", "line 21: cannot compile `s, c"),
+        (TRIG, "s, c = sin(q2), cos(q2) if v1 < 99 else 0.0", "else 0.0`: training runs many"),
         (TRIG, "s, c = sin(q2), (cos(q2), friction)[0] + Rotary.arm.x", "line 21: AttributeError"),
         ("return v1, v2, (self", "return v1, (self", "must return a tuple of 4"),
         ("- 2 * self.rod * c * v1", "+ 2 * self.rod * c * v1", "W from nowhere"),
