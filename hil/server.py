@@ -46,7 +46,7 @@ class PlantServer:
         self._inbox, self._on_event = sockets.Inbox(self._socket), on_event
         self._service, self._running = b"", False  # the one in charge; whether it has a session
         self.heard_ns = 0  # from it, other than a command
-        self._gate, self._core = gate, core
+        self._gate, self._core, self._addressed = gate, core, False
         self.stop_requested = False
         self._stops = StopListener(
             gate.listen("stop") if gate else sockets.listen("stop"), self.emergency_stop
@@ -92,8 +92,15 @@ class PlantServer:
         if self._gate:
             self._gate.close()
 
-    def send(self, data: bytes) -> None:
+    def address(self) -> None:
+        """Begin the next `send` while there is time to spare. Nothing may be received until then."""
         self._socket.send(self._service, sockets.MORE)
+        self._addressed = True
+
+    def send(self, data: bytes) -> None:
+        if not self._addressed:
+            self.address()
+        self._addressed = False
         self._socket.send(data)
 
     def receive(

@@ -36,6 +36,7 @@ class Session:
                 self._listen(self._pacer.wake_ns, until_tick=sample.tick)
                 if self._stopped:
                     return
+            self._port.address()
             if pacer := self._pacer:
                 sample.skipped += pacer.wait() * (not sample.lockstep)
             data, sample.latency_ns = encode(sample), -1
