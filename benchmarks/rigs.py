@@ -36,25 +36,17 @@ def main(quick):
             with subprocess.Popen(command, stdout=subprocess.PIPE) as emulator:
                 try:
                     emulator.stdout.readline()
-                    status = rigloop.run(trained.controller, rig, duration=seconds, arm=True)
+                    status = rigloop.run(
+                        trained.controller,
+                        rig,
+                        duration=seconds,
+                        arm=True,
+                        record=Path(folder, "run.mcap"),
+                    )
                 finally:
                     emulator.terminate()
         verdict = status.fault or ("success" if status.success else "no success")
         missed = f"{status.missed_ticks / max(status.ticks, 1):.3%}"
-        rows.append(
-            [
-                name,
-                f"{trained.success_rate:.1%}",
-                status.rate_hz,
-                verdict,
-                missed,
-            ]
-        )
-    headings = [
-        "Rig",
-        "Success in simulation",
-        "Hz",
-        "On the virtual rig",
-        "Missed",
-    ]
+        rows.append([name, f"{trained.success_rate:.1%}", status.rate_hz, verdict, missed])
+    headings = ["Rig", "Success in simulation", "Hz", "On the virtual rig", "Missed"]
     table(f"Virtual rigs over {seconds} s", headings, rows)
