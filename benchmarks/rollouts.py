@@ -38,18 +38,22 @@ def _multiply_add(value):
     return value * value - 0.5
 
 
-def _spin(memory, count):
-    values = unpack((0.0,) * 8, cells(memory), 0)
+def _spin(memory, like, count):
+    values = unpack(like, cells(memory), 0)
     for _ in range(count):
         values = each(_multiply_add, values)
     store(cells(memory), values)
 
 
+def _multiplications(chains, count=1_000_000):
+    given = lane_zeros(chains), (0.0,) * chains, count
+    spin = compiled(_spin, *given)
+    return chains * LANES * count / best_times([lambda: spin(*given)], 20)[0]
+
+
 def peak_multiplications():
-    """In a second, from independent multiply-adds that never leave the registers."""
-    memory, count = lane_zeros(8), 1_000_000
-    spin = compiled(_spin, memory, count)
-    return 8 * LANES * count / best_times([lambda: spin(memory, count)], 20)[0]
+    """In a second, from as many independent multiply-adds as this processor's registers hold."""
+    return max(map(_multiplications, (4, 6, 12, 16)))
 
 
 class Problem:

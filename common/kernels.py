@@ -27,7 +27,7 @@ Vector: TypeAlias = tuple[Real, ...]
 Cells: TypeAlias = Any  # a one-dimensional array of Reals
 Array: TypeAlias = NDArray[Any]
 
-LANES = 32
+LANES = 16  # the fewest. Each axis of 2 before an array's last doubles them, up to 64.
 
 T = TypeVar("T")
 unregistered: list[Any] = []
@@ -55,8 +55,9 @@ def compiled(function: Callable[..., T], *examples: Any) -> Callable[..., T]:
     return compile_for(function, examples)
 
 
+@functools.cache
 def has_wide_registers() -> bool:
-    """Whether this processor has the room for twice LANES in each value."""
+    """Whether this processor's registers hold LANES numbers each, and not half as many or fewer."""
     from numba.core.codegen import get_host_cpu_features
 
     return "+avx512f" in get_host_cpu_features()
@@ -149,7 +150,7 @@ def unpack(like: T, source: Cells, start: int) -> T:
 
 
 def cells(array: Array) -> Cells:
-    """View an array of shape (n,), or a float32 one of (n, LANES) or (n, 2, LANES), as n Reals.
+    """View an array of shape (n,), or one from `lane_zeros(n, ...)`, as n Reals.
 
     The view does not own its memory, so passing it around costs no reference counting.
     """

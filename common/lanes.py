@@ -1,4 +1,4 @@
-"""The lanes type: LANES float32 numbers, or twice as many, that numba treats as one.
+"""The lanes type: 16, 32 or 64 float32 numbers that numba treats as one.
 
 Kernels written for single numbers run on it unchanged, so training simulates many episodes in
 each instruction without relying on LLVM to discover that it can.
@@ -36,7 +36,7 @@ class LanesType(types.Type):
         return Conversion.safe if isinstance(other, self._sources) else None
 
 
-WIDTHS = LanesType(types.float32, LANES), LanesType(types.float32, 2 * LANES)
+WIDTHS = tuple(LanesType(types.float32, times * LANES) for times in (1, 2, 4))
 
 
 @register_model(LanesType)

@@ -78,6 +78,24 @@ def _roll_out(
         cells(scores)[block], cells(lengths)[block] = score, length
 
 
+def _doublings(states: int, weights: int) -> tuple[int, ...]:
+    """Of LANES. Two registers to a value keep the processor busy, and more spill to memory.
+
+    A small step is a single chain, which takes four. What counts as small was found by timing.
+    """
+    if has_wide_registers():
+        return (2, 2) if states <= 2 else (2,)
+    return (2,) if weights < 32 else ()
+
+
+def _blocks(table: Array, chosen: Array, halves: tuple[int, ...]) -> Array:
+    """The chosen rows, a block at a time, with each column's values side by side."""
+    rows = table.astype(np.float32)[chosen].reshape(-1, *halves, LANES, table.shape[1])
+    blocks = lane_zeros(len(rows), table.shape[1], *halves)
+    blocks[:] = np.moveaxis(rows, -1, 1)
+    return blocks
+
+
 class Rollouts:
     """Scores weights on episodes. The result does not depend on the number of threads."""
 
@@ -98,8 +116,7 @@ class Rollouts:
         self._pool = ThreadPoolExecutor(max(1, threads - 1))
         self._queue_length = math.ceil(plant.longest_delay * self._rate) + 1  # enough for any draw
         self._setup: Pruned | None = None
-        # A step of one joint is a single chain, which only more lanes can fill the processor with.
-        self._halves = (2,) if len(plant.states) <= 2 and has_wide_registers() else ()
+        self._states = len(plant.states)
 
     def __call__(self, weights: Array, draw: Draw, shared: bool = True) -> Array:
         """The summed reward of each row of `weights` (first index) in each episode (second).
@@ -108,12 +125,13 @@ class Rollouts:
         """
         rows, queue_length = draw.rows(self._rate, whole_ticks=False)
         each = len(rows) if shared else len(rows) // len(weights)
-        pairs, width = len(weights) * each, math.prod(self._halves) * LANES
+        halves = _doublings(self._states, weights.shape[1])
+        pairs, width = len(weights) * each, math.prod(halves) * LANES
         lane = np.arange(-(-pairs // width) * width) % pairs  # Spare lanes repeat the first pairs.
         # Episodes can be long tables, so only the blocks before they repeat are written out.
-        episodes = self._blocks(rows, lane[: math.lcm(len(rows), width)] % len(rows))
+        episodes = _blocks(rows, lane[: math.lcm(len(rows), width)] % len(rows), halves)
         owners = (lane // each).reshape(-1, width)
-        scores, lengths = lane_zeros(2, len(owners), *self._halves)
+        scores, lengths = lane_zeros(2, len(owners), *halves)
         policies = np.ascontiguousarray(weights, np.float32)
         tables = draw.like, episodes, policies, owners, self._ticks, scores, lengths
 
@@ -128,7 +146,7 @@ class Rollouts:
         waiting = iter(range(0, len(owners), few))
 
         def work() -> None:
-            room = lane_zeros(weights.shape[1], *self._halves)
+            room = lane_zeros(weights.shape[1], *halves)
             for first in waiting:
                 self._kernel(self._setup, *tables, room, first, min(first + few, len(owners)))
 
@@ -138,10 +156,3 @@ class Rollouts:
             future.result()
         self.steps += int(lengths.ravel()[:pairs].sum(dtype=float))
         return scores.ravel()[:pairs].reshape(len(weights), each).astype(float)
-
-    def _blocks(self, table: Array, chosen: Array) -> Array:
-        """The chosen rows, a block at a time, with each column's values side by side."""
-        rows = table.astype(np.float32)[chosen].reshape(-1, *self._halves, LANES, table.shape[1])
-        blocks = lane_zeros(len(rows), table.shape[1], *self._halves)
-        blocks[:] = np.moveaxis(rows, -1, 1)
-        return blocks

@@ -28,6 +28,7 @@ from ..plants.plant import Draw
 from .method import Pilot, memory_size
 
 TIP_HEIGHT = 0.9  # of the full reach, above which the tip is up
+CANDIDATES = 2 * LANES  # that a search runs side by side
 BATCH = 8  # runs; Ctrl-C is heard between batches.
 
 
@@ -130,19 +131,22 @@ class Scorecard:
     def __call__(
         self, weights: Array, draw: Draw, seconds: float, trace: Array | None = None
     ) -> Results:
-        """Run one vector of `weights` exactly, or LANES rows of them side by side.
+        """Run one vector of `weights` exactly, or CANDIDATES rows of them side by side.
 
         `trace` gets the state and the command at each tick of a single exact run.
         """
         plant, lanes = self._plant, weights.ndim == 2
-        zeros: Any = lane_zeros if lanes else lambda *shape: np.zeros(shape)
+
+        def zeros(*shape: int) -> Array:
+            return lane_zeros(*shape, CANDIDATES // LANES) if lanes else np.zeros(shape)
+
         table, longest = draw.rows(plant.rate, whole_ticks=True)
         delays = unpack(draw.like, table.T, 0).delay.astype(np.int64)
         # A delayed scene's motion comes that much later, and so does its verdict.
         ticks = plant.ticks(seconds) + np.maximum(delays - round(plant.delay * plant.rate), 0)
         timing = np.stack([delays + 1, ticks], axis=1)
         policy, rows = zeros(weights.shape[-1]), zeros(*table.shape)
-        policy[:], rows.T[:] = weights.T, table.T
+        policy[:], rows.T[:] = weights.T.reshape(policy.shape), table.T
         results = zeros(len(table), len(NORMS) + 3)
 
         def work(part: slice) -> None:
@@ -159,6 +163,7 @@ class Scorecard:
 
         with ThreadPoolExecutor(self._threads) as pool:
             list(pool.map(work, [slice(at, at + BATCH) for at in range(0, len(rows), BATCH)]))
-        self.steps += int(ticks.sum()) * (LANES if lanes else 1)
-        *figures, stayed_up, streak, closeness = results.swapaxes(0, 1).astype(float)
+        self.steps += int(ticks.sum()) * (CANDIDATES if lanes else 1)
+        by_run = results.reshape(len(table), -1, *weights.shape[:-1])
+        *figures, stayed_up, streak, closeness = by_run.swapaxes(0, 1).astype(float)
         return Results(Figures(*figures), stayed_up, streak, closeness)

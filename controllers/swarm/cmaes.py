@@ -4,7 +4,8 @@ import warnings
 
 import numpy as np
 
-from ...common.kernels import LANES, Array
+from ...common.kernels import Array
+from ..scorecard import CANDIDATES
 from .pso import Fitness
 
 with warnings.catch_warnings():
@@ -15,7 +16,7 @@ with warnings.catch_warnings():
 class CmaEs:
     def __init__(self, mean: Array, sigma: float, random: np.random.Generator) -> None:
         options = {
-            "popsize": LANES,
+            "popsize": CANDIDATES,
             "randn": lambda *shape: random.standard_normal(shape),
             "seed": np.nan,  # Leaves numpy's global generator alone.
             "verbose": -9,

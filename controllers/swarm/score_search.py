@@ -5,14 +5,14 @@ from functools import partial
 
 import numpy as np
 
-from ...common.kernels import LANES, Array
+from ...common.kernels import Array
 from ...common.settings import Fraction, NonNegative
 from ...plants.acrobot import Acrobot
 from ...plants.disturbances import SWEEPS, draw_scenes, random_pulses
 from ...plants.plant import Draw, Plant
 from ..learner import Checkpoint, Count, Learner
 from ..method import Method
-from ..scorecard import NORMS, Results, Scorecard, performance
+from ..scorecard import CANDIDATES, NORMS, Results, Scorecard, performance
 from .blend import acrobot_with_speeds
 from .blend_space import CALM_SIZE, SIZE, BlendSpace
 from .search import Attempts
@@ -67,7 +67,7 @@ def _upright(results: Results) -> Array:
 
 
 class _Judge:
-    """Scores LANES points of the search's space at a time."""
+    """Scores CANDIDATES points of the search's space at a time."""
 
     def __init__(
         self, plant: Acrobot, method: Method, random: np.random.Generator, threads: int
@@ -130,7 +130,7 @@ class ScoreSearch(Learner, frozen=True, kw_only=True):
             return Checkpoint(stage, share, judge.card.steps, judge.space.weights(point))
 
         def merit(point: Array) -> float:
-            return float(judge.calm(0.0, np.tile(point, (LANES, 1)))[0])
+            return float(judge.calm(0.0, np.tile(point, (CANDIDATES, 1)))[0])
 
         best = np.zeros(CALM_SIZE)
         merit(best)

@@ -25,7 +25,7 @@ def _draws(seeds, results):
         store(cells(results[counter]), (uniform(seed, 3 * counter), normal(seed, 3 * counter)))
 
 
-@pytest.mark.parametrize("halves", [(), (2,)])
+@pytest.mark.parametrize("halves", [(), (2,), (2, 2)])
 def test_lanes_agree_with_the_exact_functions(halves):
     given, results = lane_zeros(1, *halves), lane_zeros(6, *halves)
     for x in np.random.default_rng(0).uniform(-40, 40, (200, *halves, LANES)):
@@ -45,7 +45,7 @@ def test_clip_never_turns_nan_into_a_command():
 @pytest.mark.parametrize("in_lanes", [True, False])
 def test_random_numbers_have_the_right_moments_and_no_correlation(in_lanes):
     seeds, results = (
-        (lane_zeros(1), lane_zeros(2000, 2)) if in_lanes else (np.zeros(1), np.zeros((64000, 2)))
+        (lane_zeros(1), lane_zeros(4000, 2)) if in_lanes else (np.zeros(1), np.zeros((64000, 2)))
     )
     seeds[0] = np.arange(LANES) if in_lanes else 7
     compiled(_draws, seeds, results)(seeds, results)
