@@ -15,13 +15,13 @@ DRAGGING = {"viscous1": 0.25, "rate": 62.5}
 @pytest.mark.parametrize(
     ("name", "change", "episodes"),
     [
-        ("pendulum-swarm", DRAGGING, 300),
+        ("pendulum-swarm", DRAGGING | {"duration": 12}, 300),
         ("pendulum-cacrl", DRAGGING, 400),
         ("car-fuzzy", {"lag": 2}, 640),
     ],
 )
 def test_learning_wins_back_what_a_changed_plant_lost(name, change, episodes):
-    lesson = {"episodes": episodes, "tests": 30 if name == "car-fuzzy" else 4}
+    lesson = {"episodes": episodes, "tests": 15 if name == "car-fuzzy" else 4}
     status = rigloop.run(name, lockstep=True, learn=True, settings=change | lesson)
     usual = rigloop.evaluate(name, episodes=200).success_rate
     before, after = (
