@@ -82,14 +82,17 @@ class Core:
             case "drive":
                 self._manual = value
             case "snapshot":
-                state, *moment, saved = value
-                guard.fault, guard.output, self._manual, self._answered, runner.tick = moment
-                guard.state, memory = State(state), np.array(saved, float)
-                if len(memory) == len(runner.memory):  # unless another controller is replayed
-                    runner.memory[:] = memory
+                self._restore(value)
 
     def snapshot(self) -> list[Any]:
         """What a replay needs to begin here, beside the controller and the plant."""
         guard, runner = self.guard, self.runner
         moment = guard.state, guard.fault, guard.output, self._manual, self._answered, runner.tick
         return [*moment, runner.memory.tolist()]
+
+    def _restore(self, snapshot: list[Any]) -> None:
+        guard, runner, (state, *moment, saved) = self.guard, self.runner, snapshot
+        guard.fault, guard.output, self._manual, self._answered, runner.tick = moment
+        guard.state, memory = State(state), np.array(saved, float)
+        if len(memory) == len(runner.memory):  # unless another controller is replayed
+            runner.memory[:] = memory
