@@ -88,13 +88,16 @@ def private_folder() -> Path:
     return folder
 
 
-def try_lock(file: IO[bytes]) -> bool:
-    """Lock an open file, unless another has. Closing it, or the end of the process, unlocks it."""
+def try_lock(file: IO[bytes], shared: bool = False) -> bool:
+    """Lock an open file, unless another has. Closing it, or the end of the process, unlocks it.
+
+    Except on Windows, `shared` locks do not stand in each other's way.
+    """
     try:
         if sys.platform == "win32":
             msvcrt.locking(file.fileno(), msvcrt.LK_NBLCK, 1)
         else:
-            fcntl.flock(file, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            fcntl.flock(file, (fcntl.LOCK_SH if shared else fcntl.LOCK_EX) | fcntl.LOCK_NB)
     except OSError:
         return False
     return True

@@ -1,8 +1,12 @@
-"""Finds this user's services by name. Each holds a lock while it lives, and leaves a card."""
+"""Finds this user's services by name. Each leaves a card, and holds two locks while it lives.
+
+One keeps its name. The other, which searches try, is taken only once any dead service's card is gone.
+"""
 
 import contextlib
 import itertools
 import re
+import time
 from pathlib import Path
 
 import msgspec
@@ -30,15 +34,22 @@ class Claim:
         for self.name in [name] if name else usual:
             self._lock = _path(self.name, "lock").open("ab")
             if system.try_lock(self._lock):
-                return self._tidy()
+                return self._come_alive()
             self._lock.close()
         raise InputError(f"a service named {name} is already running; choose another --name")
+
+    def _come_alive(self) -> None:
+        self._tidy()
+        self._alive = _path(self.name, "alive").open("ab")
+        while not system.try_lock(self._alive):  # A search has it for a moment.
+            time.sleep(0.001)
 
     def announce(self, card: Card) -> None:
         write_atomically(_path(self.name, "json"), msgspec.json.encode(card))
 
     def close(self) -> None:
         self._tidy()
+        self._alive.close()
         self._lock.close()
 
     def _tidy(self) -> None:
@@ -62,8 +73,8 @@ def services() -> list[Card]:
     cards = []
     for path in sorted(system.private_folder().glob("*.service.json")):
         name = path.name.partition(".")[0]
-        with _path(name, "lock").open("ab") as lock:
-            if not system.try_lock(lock) and (card := read_card(name)):
+        with _path(name, "alive").open("ab") as lock:
+            if not system.try_lock(lock, shared=True) and (card := read_card(name)):
                 cards.append(card)
     return cards
 
